@@ -1,0 +1,6 @@
+//! The core of cos. It knows no actix and no network.
+
+pub mod ids;
+pub mod limits;
+pub mod permit;
+pub mod ports;

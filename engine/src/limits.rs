@@ -1,0 +1,47 @@
+//! Every bound of the core. `docs/limits.md` states them for users.
+
+use std::time::Duration;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const TURN_TEXT_BYTES: usize = 256 * KIB;
+pub const IDEMPOTENCY_KEY_BYTES: usize = 256;
+pub const CONVERSATION_NAME_BYTES: usize = 128;
+pub const DENIAL_REASON_BYTES: usize = 4 * KIB;
+pub const UNFINISHED_TURNS: usize = 1024;
+pub const ENDPOINTS: usize = 256;
+/// Commands from clients that may wait for one entity.
+pub const MAILBOX_COMMANDS: usize = 4096;
+
+pub const ROUNDS_PER_TURN: usize = 16;
+/// Requests for one round, those that a restart cut off aside.
+pub const ATTEMPTS_PER_ROUND: u8 = 3;
+/// Restarts that one round may meet before its turn is taken for their cause.
+pub const INTERRUPTIONS_PER_ROUND: u8 = 100;
+/// A provider that asks for a longer wait fails the turn instead.
+pub const RETRY_DELAY: Duration = Duration::from_secs(60);
+/// The text, calls and provider state of one round together.
+pub const COMPLETION_BYTES: usize = MIB;
+pub const CALLS_PER_ROUND: usize = 32;
+
+/// Unasked runs of a call that is safe to repeat.
+pub const ATTEMPTS_PER_CALL: u8 = 3;
+pub const TOOL_RESULT_BYTES: usize = 16 * MIB;
+/// How much of one tool result, or of one earlier message, a model is shown.
+pub const EXCERPT_BYTES: usize = 16 * KIB;
+
+/// The window of earlier turns moves by this many at once, so that provider caches keep hitting.
+pub const HISTORY_STEP_TURNS: u64 = 16;
+pub const HISTORY_CACHE_BYTES: u64 = 8 * MIB as u64;
+
+pub const GATE_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+/// Writes with an unknown outcome that the broker remembers; the oldest is dropped first.
+pub const UNRESOLVED_WRITES: usize = 4096;
+
+/// sled moves larger values into files that it never syncs.
+pub const SLED_VALUE_BYTES: usize = 4 * KIB;
+/// The most that a decoder allocates for one page, record or snapshot.
+pub const DECODE_BYTES: usize = 64 * MIB;
+pub const ARCHIVE_FILE_BYTES: u64 = 8 * MIB as u64;
+pub const EVENTS_PER_SNAPSHOT: u64 = 128;

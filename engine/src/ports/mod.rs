@@ -1,0 +1,23 @@
+//! What the core needs from the outside world.
+
+pub mod model;
+pub mod tool;
+
+use crate::ids::Time;
+
+pub trait Clock: Send + Sync {
+    fn now(&self) -> Time;
+}
+
+/// Cryptographically secure, outside simulations.
+pub trait Entropy: Send + Sync {
+    fn fill(&self, bytes: &mut [u8]);
+}
+
+impl dyn Entropy + '_ {
+    pub fn bytes<const N: usize>(&self) -> [u8; N] {
+        let mut bytes = [0; N];
+        self.fill(&mut bytes);
+        bytes
+    }
+}

@@ -1,0 +1,170 @@
+//! The model port: one prompt in, streamed text and one completion out.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::ModelName;
+
+/// Where a turn gets its model.
+#[async_trait]
+pub trait Models: Send + Sync {
+    /// The model for the next round. It may first have to be found or downloaded; dropping the
+    /// future must not lose that work.
+    async fn choose(&self) -> Result<Arc<dyn Model>, ModelError>;
+
+    fn status(&self) -> ModelStatus;
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ModelStatus {
+    /// Absent until one has been chosen.
+    pub name: Option<ModelName>,
+    pub download: Option<Download>,
+    /// What the owner should know about this model, in a sentence or two.
+    pub notice: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Download {
+    pub done_bytes: u64,
+    pub total_bytes: u64,
+}
+
+#[async_trait]
+pub trait Model: Send + Sync {
+    fn name(&self) -> &ModelName;
+
+    /// The whole window: prompt and reply together.
+    fn context_tokens(&self) -> u32;
+
+    /// Makes one request, with no retry of its own. Dropping the future abandons it.
+    ///
+    /// The pieces given to `on_text` add up to the completion's text. A reply that lacks its end
+    /// marker is an error, never a completion.
+    async fn complete(&self, prompt: &Prompt, on_text: &mut TextSink<'_>) -> Result<Completion, ModelError>;
+}
+
+pub type TextSink<'a> = dyn FnMut(&str) + Send + 'a;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Prompt {
+    pub system: Arc<str>,
+    pub tools: Arc<[ToolSchema]>,
+    /// One list of messages for each turn, oldest first. The last is the turn being answered.
+    pub turns: Vec<Arc<[Message]>>,
+    pub parameters: Parameters,
+}
+
+impl Prompt {
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> {
+        self.turns.iter().flat_map(|turn| turn.iter())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parameters {
+    pub max_output_tokens: u32,
+    /// In hundredths. Absent leaves it to the provider.
+    pub temperature: Option<u8>,
+    /// False on a turn's last round, which has to answer in words.
+    pub may_call_tools: bool,
+}
+
+/// A tool as a model sees it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolSchema {
+    /// At most 64 of `A-Z a-z 0-9 _ -`.
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema, as text.
+    pub parameters: String,
+}
+
+/// Every call in an `Assistant` message is followed by exactly one `Tool` message, in order.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Message {
+    User { text: String },
+    Assistant { text: String, calls: Vec<ToolCall>, state: Option<ProviderState> },
+    Tool { call_id: String, name: String, text: String },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// The provider's own id. A completion may leave it empty; a prompt never does.
+    pub id: String,
+    pub name: String,
+    /// JSON text. A completion gives it as the model wrote it; in a prompt it is always an object.
+    pub arguments: Arc<str>,
+}
+
+/// What a provider wants back untouched in the same turn, such as signed reasoning.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProviderState {
+    /// Only this model understands it.
+    pub model: ModelName,
+    pub opaque: String,
+}
+
+#[derive(Default)]
+pub struct Completion {
+    pub text: String,
+    /// Always empty when `truncated`.
+    pub calls: Vec<ToolCall>,
+    pub state: Option<ProviderState>,
+    pub usage: Option<Usage>,
+    /// The output limit cut the reply short.
+    pub truncated: bool,
+    /// A model that calls tools in the middle of its own run, as an agent CLI does, pauses and leaves
+    /// itself here. It gets the next round, whose prompt ends in the results. After a restart that
+    /// round goes to a fresh model instead.
+    pub paused: Option<Arc<dyn Model>>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// All of the prompt, cached or not.
+    pub input_tokens: u32,
+    pub cached_tokens: u32,
+    pub output_tokens: u32,
+    /// Millionths of a US dollar. Absent when the price is unknown.
+    pub cost_micros: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    pub fault: ModelFault,
+    /// For the owner: what went wrong and what to do. It may quote the provider, so it is sealed
+    /// and never written to the process log.
+    pub message: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl ModelError {
+    pub fn new(fault: ModelFault, message: impl Into<String>) -> Self {
+        Self { fault, message: message.into(), retry_after: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ModelFault {
+    /// No connection could be made.
+    Unreachable,
+    /// The reply stalled, broke off or could not be read.
+    Broken,
+    RateLimited,
+    Overloaded,
+    OutOfCredit,
+    BadKey,
+    ContextOverflow,
+    /// The provider refused the request, and would again.
+    Rejected,
+    /// There is no model to ask: it could not be downloaded or loaded.
+    Unavailable,
+    /// The server stopped during the round.
+    Interrupted,
+}

@@ -1,0 +1,94 @@
+//! The tool port.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::{ids::ToolName, permit::Permit};
+
+#[async_trait]
+pub trait Toolbox: Send + Sync {
+    /// Resolves once every source has had its first, bounded, try at starting; at once after that.
+    async fn ready(&self);
+
+    /// The tools on offer, in a stable order. The same `Arc` comes back until they change.
+    fn tools(&self) -> Arc<[Tool]>;
+
+    /// Runs one call, within a deadline and with no retry of its own. Dropping the future cancels it.
+    async fn run(&self, permit: Permit) -> ToolOutcome;
+
+    /// A sentence for each source that is down, naming the cause.
+    fn problems(&self) -> Vec<String>;
+
+    /// Ends every child process, within a second or so.
+    async fn shut_down(&self);
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tool {
+    pub name: ToolName,
+    pub description: String,
+    /// A JSON Schema, as text.
+    pub parameters: String,
+    pub traits: Traits,
+}
+
+/// What the broker needs to know about a tool.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traits {
+    pub class: Class,
+    /// It does nothing more when it gets a call id again.
+    pub idempotent: bool,
+}
+
+impl Traits {
+    pub fn is_safe_to_repeat(self) -> bool {
+        self.class == Class::Read || self.idempotent
+    }
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Class {
+    Read,
+    Draft,
+    Send,
+    Delete,
+    Spend,
+    Book,
+    /// Also whatever nobody has classified.
+    Execute,
+    Credential,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ToolOutcome {
+    pub outcome: Outcome,
+    /// The result, or what went wrong, for the model and the owner.
+    pub text: String,
+    /// The text comes from outside: it is not the owner's own, nor ours.
+    pub tainted: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    /// The tool says that it worked.
+    Reported,
+    /// The tool says that it did not, or the call was never dispatched.
+    Failed,
+    /// It was dispatched, and no answer came: a time-out, a broken connection, a cancel or a crash.
+    Unknown,
+}
+
+impl ToolOutcome {
+    /// An outcome whose text is the owner's or our own.
+    pub fn trusted(outcome: Outcome, text: impl Into<String>) -> Self {
+        Self { outcome, text: text.into(), tainted: false }
+    }
+}
