@@ -4,3 +4,4 @@ pub mod ids;
 pub mod limits;
 pub mod permit;
 pub mod ports;
+pub mod redact;
