@@ -1,1 +1,103 @@
-//! Tools behind the tool port.
+//! Tools behind the tool port: the owner's Markdown notes, and MCP servers on stdio.
+
+pub mod limits;
+mod mcp;
+mod notes;
+
+use std::{path::PathBuf, sync::Arc};
+
+use async_trait::async_trait;
+use cos_engine::{
+    ids::{CallId, ToolName},
+    permit::Permit,
+    ports::tool::{Outcome, Tool, ToolOutcome, Toolbox},
+};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
+
+pub use crate::mcp::{CALL_ID_KEY, McpConfig};
+use crate::{mcp::Server, notes::Notes};
+
+/// Dropping it stops the servers too, without waiting for them.
+pub struct Tools {
+    notes: Notes,
+    servers: Vec<Server>,
+    ready_by: Instant,
+    offer: Mutex<Offer>,
+}
+
+/// All tools, and the servers' lists that they were put together from.
+struct Offer {
+    lists: Vec<Arc<[Tool]>>,
+    all: Arc<[Tool]>,
+}
+
+impl Offer {
+    fn new(lists: Vec<Arc<[Tool]>>) -> Self {
+        let all = notes::tools().chain(lists.iter().flat_map(|list| list.iter().cloned())).collect();
+        Self { lists, all }
+    }
+}
+
+impl Tools {
+    /// Returns at once; the servers start in the background. `notes_dir` is never created here.
+    pub fn start(notes_dir: PathBuf, servers: Vec<McpConfig>) -> Self {
+        let servers: Vec<_> = servers.into_iter().map(Server::start).collect();
+        Self {
+            notes: Notes::new(notes_dir),
+            ready_by: Instant::now() + limits::READY_WAIT,
+            offer: Mutex::new(Offer::new(servers.iter().map(Server::tools).collect())),
+            servers,
+        }
+    }
+
+    async fn call(&self, call: CallId, tool: &ToolName, arguments: &str) -> ToolOutcome {
+        let (source, name) = tool.parts();
+        if source == notes::SOURCE {
+            return self.notes.call(call, name, arguments).await;
+        }
+        match self.servers.iter().find(|server| server.name() == source) {
+            Some(server) => server.call(call, tool, arguments).await,
+            None => no_such_tool(),
+        }
+    }
+}
+
+#[async_trait]
+impl Toolbox for Tools {
+    async fn ready(&self) {
+        for server in &self.servers {
+            if timeout_at(self.ready_by, server.tried()).await.is_err() {
+                break;
+            }
+        }
+    }
+
+    fn tools(&self) -> Arc<[Tool]> {
+        let mut offer = self.offer.lock();
+        let lists: Vec<_> = self.servers.iter().map(Server::tools).collect();
+        if !offer.lists.iter().zip(&lists).all(|(old, new)| Arc::ptr_eq(old, new)) {
+            *offer = Offer::new(lists);
+        }
+        offer.all.clone()
+    }
+
+    async fn run(&self, permit: Permit) -> ToolOutcome {
+        self.call(permit.call(), permit.tool(), permit.arguments()).await
+    }
+
+    fn problems(&self) -> Vec<String> {
+        self.servers.iter().filter_map(Server::problem).collect()
+    }
+
+    async fn shut_down(&self) {
+        self.servers.iter().for_each(Server::stop);
+        for server in &self.servers {
+            server.stopped().await;
+        }
+    }
+}
+
+fn no_such_tool() -> ToolOutcome {
+    ToolOutcome::trusted(Outcome::Failed, "There is no such tool. Use one of the tools on offer.")
+}

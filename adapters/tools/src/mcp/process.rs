@@ -1,0 +1,96 @@
+//! A server's processes, which never outlive cos.
+//!
+//! The server joins the process group of a small shell, the guard, which waits on a pipe that only cos
+//! holds. However cos ends, the kernel closes that pipe, and the guard ends the whole group.
+
+use std::{
+    env, io,
+    process::{ExitStatus, Stdio},
+};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::{
+    io::AsyncReadExt,
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    sync::watch,
+    time::timeout,
+};
+
+use super::McpConfig;
+use crate::limits::{DRAIN_WAIT, STDERR_TAIL_BYTES, STOP_WAIT};
+
+/// The first pause lets a server leave by itself, now that its input has closed.
+const GUARD: &str =
+    "trap '' HUP INT TERM TTIN TTOU; read -r line; sleep 0.2; kill -s TERM 0; sleep 0.4; kill -s KILL 0";
+
+const INHERITED: [&str; 10] =
+    ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
+
+pub type Pipes = (ChildStdout, ChildStdin);
+
+pub struct Process {
+    guard: Child,
+    /// The guard's id. It cannot be reused, because the guard is reaped last.
+    group: Pid,
+    server: Child,
+    stderr_tail: watch::Receiver<Vec<u8>>,
+}
+
+pub struct Remains {
+    /// Absent if not even a kill ended it in time.
+    pub exit: Option<ExitStatus>,
+    /// This can hold the owner's words.
+    pub stderr_tail: String,
+}
+
+impl Process {
+    pub fn spawn(config: &McpConfig) -> io::Result<(Self, Pipes)> {
+        let (program, arguments) = config.command.split_first().ok_or(io::Error::other("it is empty"))?;
+        let guard =
+            command("/bin/sh", 0).args(["-c", GUARD]).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let group =
+            guard.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
+        let mut server = command(program, group.as_raw_pid()).args(arguments).envs(&config.env).spawn()?;
+        let pipes = server.stdout.take().zip(server.stdin.take()).zip(server.stderr.take());
+        let (pipes, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let (tail, stderr_tail) = watch::channel(Vec::new());
+        tokio::spawn(keep_tail(stderr, tail));
+        Ok((Self { guard, group, server, stderr_tail }, pipes))
+    }
+
+    pub async fn exited(&mut self) -> io::Result<ExitStatus> {
+        self.server.wait().await
+    }
+
+    /// Ends the whole group, as gently as time allows.
+    pub async fn end(mut self) -> io::Result<Remains> {
+        drop(self.guard.stdin.take());
+        let exit = timeout(STOP_WAIT, self.server.wait()).await.ok().transpose()?;
+        // It fails if the guard was quicker and nobody is left.
+        if kill_process_group(self.group, Signal::KILL).is_ok() {
+            self.guard.wait().await?;
+        }
+        let closed = async { while self.stderr_tail.changed().await.is_ok() {} };
+        timeout(DRAIN_WAIT, closed).await.unwrap_or_default();
+        let stderr_tail = String::from_utf8_lossy(&self.stderr_tail.borrow()).trim().to_owned();
+        Ok(Remains { exit, stderr_tail })
+    }
+}
+
+fn command(program: &str, group: i32) -> Command {
+    let inherited = INHERITED.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
+    let mut command = Command::new(program);
+    command.env_clear().envs(inherited).process_group(group);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+async fn keep_tail(mut stderr: ChildStderr, tail: watch::Sender<Vec<u8>>) {
+    let mut buffer = [0; 8192];
+    while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
+        tail.send_modify(|tail| {
+            tail.extend_from_slice(&buffer[..count]);
+            tail.drain(..tail.len().saturating_sub(STDERR_TAIL_BYTES));
+        });
+    }
+}
