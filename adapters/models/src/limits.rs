@@ -1,0 +1,32 @@
+//! Every bound of the model providers.
+
+use std::time::Duration;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const CONNECT: Duration = Duration::from_secs(10);
+/// A server on a CPU may load its model and read a long prompt for minutes before it says anything.
+pub const FIRST_OUTPUT: Duration = Duration::from_secs(10 * 60);
+/// Between two pieces of output. Ollama sends nothing while its model writes a tool call.
+pub const SILENCE: Duration = Duration::from_secs(3 * 60);
+/// One streamed event or unstreamed reply: a whole completion, with room for JSON's escapes.
+pub const EVENT_BYTES: usize = 8 * MIB;
+
+pub const ERROR_BODY_BYTES: usize = 64 * KIB;
+pub const ERROR_BODY_WAIT: Duration = Duration::from_secs(5);
+/// How much of a provider's own words an error quotes.
+pub const QUOTE_CHARS: usize = 500;
+
+/// For all the servers on this machine together.
+pub const DISCOVERY: Duration = Duration::from_millis(700);
+/// For a configured provider to list and describe its models.
+pub const LISTING: Duration = Duration::from_secs(15);
+pub const LISTING_BYTES: usize = 16 * MIB;
+/// How many of Ollama's models, newest first, are looked at.
+pub const OLLAMA_MODELS: usize = 16;
+
+/// The window assumed when neither the owner nor the server states one.
+pub const DEFAULT_CONTEXT_TOKENS: u32 = 32_768;
+/// Ollama's smallest default. Its `/v1` route drops whatever does not fit, without an error.
+pub const OLLAMA_CONTEXT_TOKENS: u32 = 4096;

@@ -1,0 +1,106 @@
+//! The OpenAI-compatible provider, over real HTTP against the stand-in server.
+#![cfg(test)]
+
+mod deviations;
+mod discovery;
+mod errors;
+mod requests;
+mod streams;
+
+use std::sync::Arc;
+
+use cos_engine::ports::model::{Completion, Message, Model, ModelError, Parameters, Prompt, ToolSchema};
+use cos_fixtures::model_server::{ModelServer, Reply};
+use cos_models::{OpenAi, OpenAiConfig};
+use serde_json::{Value, json};
+
+const KEY: &str = "sk-not-a-real-key";
+const DONE: &str = "data: [DONE]\n\n";
+
+fn config(url: &str) -> OpenAiConfig {
+    OpenAiConfig {
+        provider: "test".into(),
+        url: url.into(),
+        model: "m".into(),
+        key: Some(KEY.into()),
+        context_tokens: None,
+    }
+}
+
+fn model_at(url: &str) -> OpenAi {
+    OpenAi::new(config(url)).unwrap()
+}
+
+fn serving(reply: Reply) -> ModelServer {
+    ModelServer::start(move |_| reply.clone())
+}
+
+/// A question followed by `more`.
+fn prompt_with(more: impl IntoIterator<Item = Message>) -> Prompt {
+    let tool = ToolSchema {
+        name: "add".into(),
+        description: "Adds a note".into(),
+        parameters: r#"{"type":"object"}"#.into(),
+    };
+    Prompt {
+        system: "Be brief.".into(),
+        tools: Arc::new([tool]),
+        turns: vec![[Message::User { text: "Olá".into() }].into_iter().chain(more).collect()],
+        parameters: Parameters { max_output_tokens: 64, temperature: Some(70), may_call_tools: true },
+    }
+}
+
+fn prompt() -> Prompt {
+    prompt_with([])
+}
+
+/// Also checks that the streamed text adds up to the completion's, and that no error shows the key.
+async fn ask(model: &dyn Model, prompt: &Prompt) -> Result<Completion, ModelError> {
+    let mut streamed = String::new();
+    let result = model.complete(prompt, &mut |text| streamed.push_str(text)).await;
+    match &result {
+        Ok(completion) => assert_eq!(completion.text, streamed),
+        Err(error) => assert!(!error.message.contains(KEY), "{error}"),
+    }
+    result
+}
+
+async fn outcome(reply: Reply) -> Result<Completion, ModelError> {
+    let server = serving(reply);
+    ask(&model_at(&server.url()), &prompt()).await
+}
+
+async fn failure(reply: Reply) -> ModelError {
+    outcome(reply).await.err().expect("an error")
+}
+
+fn event(chunk: &Value) -> String {
+    format!("data: {chunk}\n\n")
+}
+
+fn stream(chunks: impl IntoIterator<Item = Value>) -> Reply {
+    Reply::raw(chunks.into_iter().map(|chunk| event(&chunk)).chain([DONE.to_owned()]))
+}
+
+fn delta(delta: Value) -> Value {
+    json!({ "choices": [{ "delta": delta }] })
+}
+
+fn finish(reason: &str) -> Value {
+    json!({ "choices": [{ "delta": {}, "finish_reason": reason }] })
+}
+
+/// One piece of a call. A null or empty part is left out.
+fn piece(index: Option<u32>, id: &str, name: &str, arguments: impl Into<Value>) -> Value {
+    let present = |mut object: Value| {
+        object.as_object_mut().unwrap().retain(|_, value| !value.is_null() && value != "");
+        object
+    };
+    let function = present(json!({ "name": name, "arguments": arguments.into() }));
+    delta(json!({ "tool_calls": [present(json!({ "index": index, "id": id, "function": function }))] }))
+}
+
+/// Each call as `id:name(arguments)`.
+fn calls(completion: &Completion) -> Vec<String> {
+    completion.calls.iter().map(|call| format!("{}:{}({})", call.id, call.name, call.arguments)).collect()
+}
