@@ -1,7 +1,27 @@
-//! The core of cos. It knows no actix and no network.
+//! The core of cos: events, pure state machines, policy, the ports, and the log.
+//!
+//! It knows no actix and no network. Time and randomness come in through [`ports`], and [`log`] is
+//! its only I/O.
 
+pub mod broker;
+pub mod codec;
+pub mod conversation;
+pub mod driver;
+pub mod endpoint;
+pub mod event;
 pub mod ids;
+pub mod intake;
+pub mod journal;
+pub mod keys;
 pub mod limits;
-pub mod permit;
+pub mod log;
+pub mod machine;
 pub mod ports;
+pub mod projection;
+pub mod prompt;
+pub mod record;
 pub mod redact;
+pub mod refusal;
+pub mod system;
+pub mod text;
+pub mod turn;

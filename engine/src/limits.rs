@@ -10,23 +10,32 @@ pub const IDEMPOTENCY_KEY_BYTES: usize = 256;
 pub const CONVERSATION_NAME_BYTES: usize = 128;
 pub const DENIAL_REASON_BYTES: usize = 4 * KIB;
 pub const UNFINISHED_TURNS: usize = 1024;
+pub const DEFAULT_TURNS_PER_PAGE: usize = 20;
+pub const TURNS_PER_PAGE: usize = 200;
+/// A page of turns ends early once it is this large, so that it fits a gRPC message.
+pub const TURN_PAGE_BYTES: usize = MIB;
 pub const ENDPOINTS: usize = 256;
 /// Commands from clients that may wait for one entity.
 pub const MAILBOX_COMMANDS: usize = 4096;
 
 pub const ROUNDS_PER_TURN: usize = 16;
-/// Requests for one round, those that a restart cut off aside.
+/// Requests for one round, excused ones aside.
 pub const ATTEMPTS_PER_ROUND: u8 = 3;
-/// Restarts that one round may meet before its turn is taken for their cause.
-pub const INTERRUPTIONS_PER_ROUND: u8 = 100;
+/// Requests that a restart cut off, or that came before the provider was up after one.
+pub const EXCUSED_ATTEMPTS_PER_ROUND: u8 = 100;
+/// How long after a start the turns from before it wait for their provider.
+pub const PROVIDER_START_UP: Duration = Duration::from_secs(60);
+/// Each later delay is four times the one before.
+pub const FIRST_RETRY_DELAY: Duration = Duration::from_millis(400);
 /// A provider that asks for a longer wait fails the turn instead.
 pub const RETRY_DELAY: Duration = Duration::from_secs(60);
 /// The text, calls and provider state of one round together.
 pub const COMPLETION_BYTES: usize = MIB;
+pub const OUTPUT_TOKENS: u32 = 8192;
 pub const CALLS_PER_ROUND: usize = 32;
 
 /// Unasked runs of a call that is safe to repeat.
-pub const ATTEMPTS_PER_CALL: u8 = 3;
+pub const ATTEMPTS_PER_CALL: u16 = 3;
 pub const TOOL_RESULT_BYTES: usize = 16 * MIB;
 /// How much of one tool result, or of one earlier message, a model is shown.
 pub const EXCERPT_BYTES: usize = 16 * KIB;

@@ -8,8 +8,8 @@ use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use cos_engine::{
+    broker::Permit,
     ids::{CallId, ToolName},
-    permit::Permit,
     ports::tool::{Outcome, Tool, ToolOutcome, Toolbox},
 };
 use parking_lot::Mutex;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{ids::ToolName, permit::Permit};
+use crate::{broker::Permit, ids::ToolName};
 
 #[async_trait]
 pub trait Toolbox: Send + Sync {

@@ -1,0 +1,189 @@
+//! Lookups and snapshots, in a sled database of their own under `cache/`.
+//!
+//! It is written behind the commit path and only ever describes durable records. Its mark is written
+//! last, so after a crash the records past the mark are simply applied again.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::Path,
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{error::LogError, store::Store};
+use crate::{
+    codec,
+    ids::{GateId, Hash, MessageNumber, Seq, Time},
+    projection::{Listing, Tally, settled_gate},
+    record::{Entity, Head, Record},
+};
+
+const CACHE_BYTES: u64 = 4 << 20;
+/// Raise it when a table or the state of any entity changes shape: the index is then built afresh.
+const LAYOUT: u32 = 1;
+
+#[derive(Clone, Copy)]
+enum Table {
+    Mark,
+    Heads,
+    Unfinished,
+    Listings,
+    Gates,
+    Minutes,
+    Snapshots,
+}
+
+impl Table {
+    fn prefix(self) -> [u8; 1] {
+        [self as u8]
+    }
+
+    fn key(self, id: &impl Serialize) -> Vec<u8> {
+        codec::encode(&(self as u8, id))
+    }
+
+    fn ordered_key(self, position: u64) -> Vec<u8> {
+        self.key(&position.to_be_bytes())
+    }
+}
+
+/// How far the index has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Mark {
+    layout: u32,
+    pub seq: Seq,
+    /// Ties the index to one history.
+    pub chain: Hash,
+    pub latest_time: Time,
+}
+
+impl Mark {
+    pub fn start(chain: Hash) -> Self {
+        Self { layout: LAYOUT, seq: Seq::ZERO, chain, latest_time: Time::default() }
+    }
+}
+
+/// An entity's sealed state.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub head: Head,
+    #[serde(with = "serde_bytes")]
+    pub sealed: Vec<u8>,
+}
+
+pub(super) struct Index(Store);
+
+impl Index {
+    pub fn open(path: &Path) -> Result<Self, LogError> {
+        Store::open(path, CACHE_BYTES).map(Self)
+    }
+
+    /// Nothing if the index is new, or was written by another version.
+    pub fn mark(&self) -> Result<Option<Mark>, LogError> {
+        Ok(self.get::<Mark>(&Table::Mark.prefix())?.filter(|mark| mark.layout == LAYOUT))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.with_prefix(&[]).next().is_none()
+    }
+
+    pub fn head(&self, entity: &Entity) -> Result<Option<Head>, LogError> {
+        self.get(&Table::Heads.key(entity))
+    }
+
+    pub fn settled_gate(&self, gate: GateId) -> Result<Option<Seq>, LogError> {
+        self.get(&Table::Gates.key(&gate))
+    }
+
+    /// The entities of the same kind as `example`.
+    pub fn entities_like(&self, example: &Entity) -> Result<Vec<Entity>, LogError> {
+        self.entities(&Table::Heads.key(example)[..2])
+    }
+
+    pub fn tally(&self) -> Result<Tally, LogError> {
+        let last = self.listings(MessageNumber::MAX).next().transpose()?;
+        let unfinished = self.entities(&Table::Unfinished.prefix())?.into_iter().collect();
+        Ok(Tally::new(last.map_or(MessageNumber::ZERO, |listing| listing.number), unfinished))
+    }
+
+    /// Newest first, from `newest` down.
+    pub fn listings(&self, newest: MessageNumber) -> impl Iterator<Item = Result<Listing, LogError>> {
+        let entries = self.0.range(&Table::Listings.prefix(), &Table::Listings.ordered_key(newest.0));
+        entries.rev().map(|entry| self.decode(&entry?.1))
+    }
+
+    /// No record before this one is as late as `time`, whatever the clock has done.
+    pub fn first_seq_near(&self, time: Time) -> Result<Option<Seq>, LogError> {
+        let (from, to) = (Table::Minutes.ordered_key(minute(time)), Table::Minutes.ordered_key(u64::MAX));
+        self.0.range(&from, &to).next().map(|entry| self.decode(&entry?.1)).transpose()
+    }
+
+    pub fn snapshot(&self, entity: &Entity) -> Result<Option<Snapshot>, LogError> {
+        self.0.get_large(&Table::Snapshots.key(entity))?.map(|bytes| self.decode(&bytes)).transpose()
+    }
+
+    pub fn put_snapshot(&self, entity: &Entity, snapshot: &Snapshot) -> Result<(), LogError> {
+        let key = Table::Snapshots.key(entity);
+        self.0.remove_large(&key)?;
+        self.0.put_large(&key, &codec::encode(snapshot))
+    }
+
+    /// Takes in the records that follow `cursor`, after which the chain stands at `chain`.
+    pub fn advance(&self, cursor: &mut Cursor, records: &[Arc<Record>], chain: Hash) -> Result<(), LogError> {
+        let mut newest = HashMap::new();
+        let mut entries = BTreeMap::new();
+        for record in records {
+            let header = &record.header;
+            newest.insert(&header.entity, header);
+            if let Some(listing) = Listing::of(record)? {
+                entries.insert(Table::Listings.ordered_key(listing.number.0), codec::encode(&listing));
+            }
+            if let Some((gate, seq)) = settled_gate(record)? {
+                entries.insert(Table::Gates.key(&gate), codec::encode(&seq));
+            }
+            if minute(header.time) > minute(cursor.mark.latest_time) || header.seq == Seq(1) {
+                entries.insert(Table::Minutes.ordered_key(minute(header.time)), codec::encode(&header.seq));
+                cursor.mark.latest_time = header.time;
+            }
+            cursor.mark.seq = header.seq;
+        }
+        for (entity, header) in newest {
+            entries.insert(Table::Heads.key(entity), codec::encode(&header.head()));
+            if header.unfinished && cursor.unfinished.insert(entity.clone()) {
+                entries.insert(Table::Unfinished.key(entity), Vec::new());
+            } else if !header.unfinished && cursor.unfinished.remove(entity) {
+                self.0.remove(&Table::Unfinished.key(entity))?;
+            }
+        }
+        entries.iter().try_for_each(|(key, value)| self.0.put(key, value))?;
+        cursor.mark.chain = chain;
+        self.0.put(&Table::Mark.prefix(), &codec::encode(&cursor.mark))
+    }
+
+    pub fn sync(&self) -> Result<(), LogError> {
+        self.0.sync()
+    }
+
+    fn entities(&self, prefix: &[u8]) -> Result<Vec<Entity>, LogError> {
+        self.0.with_prefix(prefix).map(|entry| self.decode(&entry?.0[1..])).collect()
+    }
+
+    fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>, LogError> {
+        self.0.get(key)?.map(|bytes| self.decode(&bytes)).transpose()
+    }
+
+    fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, LogError> {
+        codec::decode(bytes).map_err(|cause| LogError::Damaged(format!("{}: {cause}", self.0.path.display())))
+    }
+}
+
+/// What the index's one writer remembers of it.
+pub(super) struct Cursor {
+    pub mark: Mark,
+    pub unfinished: HashSet<Entity>,
+}
+
+fn minute(time: Time) -> u64 {
+    time.0 / 60_000
+}

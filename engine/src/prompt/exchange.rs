@@ -1,0 +1,145 @@
+//! One turn as a model sees it. Whatever the turn's state, each call has exactly one result.
+
+use std::{borrow::Cow, sync::Arc};
+
+use jiff::tz::{Offset, TimeZone};
+
+use crate::{
+    ids::{Seq, TurnId},
+    limits,
+    ports::model::Message,
+    turn::{Accepted, Call, Flaw, State, Status, Turn},
+};
+
+/// An earlier turn, ready to be shown.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Exchange {
+    pub previous: Option<TurnId>,
+    /// The newest record behind it.
+    pub seq: Seq,
+    /// Empty once the turn is forgotten.
+    pub messages: Arc<[Message]>,
+    pub bytes: usize,
+    /// It holds outside text.
+    pub tainted: bool,
+}
+
+impl Exchange {
+    pub fn of(turn: &Turn) -> Self {
+        let mut messages = messages(turn, limits::EXCERPT_BYTES);
+        for message in &mut messages {
+            match message {
+                Message::User { text } => shorten(text),
+                Message::Assistant { text, state, .. } => {
+                    shorten(text);
+                    *state = None;
+                }
+                Message::Tool { .. } => {}
+            }
+        }
+        let note = match turn.state() {
+            State::Completed => None,
+            State::Failed => Some("[This request failed before it was answered.]"),
+            State::Cancelled => Some("[The owner cancelled this request.]"),
+            State::Accepted | State::Running | State::Waiting => Some("[This request is not finished yet.]"),
+        };
+        if let Some(note) = note.filter(|_| !messages.is_empty()) {
+            messages.push(Message::Assistant { text: note.into(), calls: Vec::new(), state: None });
+        }
+        let has_outside_text =
+            turn.accepted.as_ref().is_some_and(|it| it.tainted) || turn.calls.iter().any(|call| call.tainted);
+        Self {
+            previous: turn.place.and_then(|(place, _)| place.previous),
+            seq: turn.seq,
+            bytes: size(&messages),
+            tainted: has_outside_text && !messages.is_empty(),
+            messages: messages.into(),
+        }
+    }
+}
+
+pub(super) fn messages(turn: &Turn, excerpt_bytes: usize) -> Vec<Message> {
+    let Some((accepted, request)) = turn.accepted.as_ref().and_then(|it| Some((it, it.request.as_ref()?)))
+    else {
+        return Vec::new();
+    };
+    let mut messages = vec![Message::User { text: format!("[{}]\n{}", local_time(accepted), request.text) }];
+    for (round, output) in turn.rounds.iter().filter_map(|round| Some((round, round.output.as_ref()?))) {
+        let calls = output.calls.iter().zip(turn.calls.iter().skip(round.calls.start));
+        let text =
+            if output.text.is_empty() && output.calls.is_empty() { "[No reply.]" } else { &output.text };
+        messages.push(Message::Assistant {
+            text: text.into(),
+            calls: output.calls.clone(),
+            state: output.state.clone(),
+        });
+        messages.extend(calls.map(|(made, call)| Message::Tool {
+            call_id: made.id.clone(),
+            name: made.name.clone(),
+            text: result(call, excerpt_bytes),
+        }));
+    }
+    messages
+}
+
+/// Roughly what the messages take in a request.
+pub(super) fn size(messages: &[Message]) -> usize {
+    const FRAMING_BYTES: usize = 16;
+    let content = |message: &Message| match message {
+        Message::User { text } | Message::Tool { text, .. } => text.len(),
+        Message::Assistant { text, calls, .. } => {
+            text.len() + calls.iter().map(|call| call.name.len() + call.arguments.len()).sum::<usize>()
+        }
+    };
+    messages.iter().map(|message| FRAMING_BYTES + content(message)).sum()
+}
+
+fn local_time(accepted: &Accepted) -> impl std::fmt::Display {
+    let offset = Offset::from_seconds(i32::from(accepted.utc_offset_minutes) * 60).unwrap_or(Offset::UTC);
+    accepted.time.timestamp().to_zoned_datetime(TimeZone::fixed(offset)).strftime("%a %Y-%m-%d %H:%M %:z")
+}
+
+fn result(call: &Call, excerpt_bytes: usize) -> String {
+    let text = call.text.as_deref().map_or("", String::as_str);
+    let text = match excerpt(text, excerpt_bytes) {
+        // With no closing tag of its own, it cannot get out of the quote.
+        text if call.tainted => format!("<outside>\n{}\n</outside>", text.replace("</", "<\\/")).into(),
+        text => text,
+    };
+    let verdict = match call.status() {
+        Status::Reported if text.is_empty() => "The tool reported success.",
+        Status::Reported => return text.into(),
+        Status::Pending | Status::Waiting => return "Not run yet: it waits for the owner.".into(),
+        Status::Running => return "Still running.".into(),
+        Status::Failed => "Failed.",
+        Status::Happened => "No result came back, but the owner says that it took effect.",
+        Status::Unknown => {
+            "Outcome unknown: it may or may not have taken effect. Say so, and do not repeat it."
+        }
+        Status::Denied => "Not run: the owner denied it. Do not try again.",
+        Status::Expired => "Not run: the owner did not answer in time.",
+        Status::Cancelled => "Not run: the request ended first.",
+        Status::Invalid => match call.flaw() {
+            Some(Flaw::MalformedArguments) => "Not run: the arguments were not a JSON object.",
+            Some(Flaw::Credential) => {
+                "Not run: a credential, or its placeholder, cannot be written anywhere."
+            }
+            Some(Flaw::UnknownTool) | None => "Not run: there is no such tool.",
+        },
+    };
+    if text.is_empty() { verdict.into() } else { format!("{verdict}\n{text}") }
+}
+
+fn shorten(text: &mut String) {
+    if let Cow::Owned(shorter) = excerpt(text, limits::EXCERPT_BYTES) {
+        *text = shorter;
+    }
+}
+
+fn excerpt(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let shown = &text[..text.floor_char_boundary(bytes)];
+    format!("{shown}\n[Only the first {} of {} bytes are shown.]", shown.len(), text.len()).into()
+}

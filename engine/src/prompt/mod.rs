@@ -1,0 +1,84 @@
+//! The prompt is a projection: [`plan`] decides what a round will show, and [`build`] makes the prompt
+//! from that record alone, when the round runs or years later.
+
+mod catalog;
+mod exchange;
+mod history;
+mod preamble;
+
+pub(crate) use self::catalog::plain_name;
+pub use self::{catalog::Catalog, history::History, preamble::Preamble};
+use crate::{
+    journal::Records,
+    limits,
+    log::LogError,
+    ports::model::{Model, Parameters, Prompt},
+    turn::{Intent, Turn},
+};
+
+/// Low for English, about right for JSON. A provider that disagrees gets a smaller prompt next time.
+const BYTES_PER_TOKEN: usize = 3;
+const SMALLEST_EXCERPT_BYTES: usize = 256;
+/// A history that has to be cut starts at a multiple of this, so that it does not move with every turn.
+const CUT_STEP_TURNS: u64 = 4;
+
+pub fn plan(
+    log: &dyn Records,
+    history: &History,
+    preamble: &Preamble,
+    turn: &Turn,
+    model: &dyn Model,
+) -> Result<Intent, LogError> {
+    let max_output_tokens = limits::OUTPUT_TOKENS.min(model.context_tokens() / 4);
+    let window_bytes = (model.context_tokens() - max_output_tokens) as usize * BYTES_PER_TOKEN;
+    let shrink = |bytes: usize| bytes / 4usize.saturating_pow(turn.setbacks.overflows.into());
+    let room = shrink(window_bytes.saturating_sub(preamble.size()));
+    let excerpt_bytes =
+        (room / (turn.calls.len() + 1)).min(shrink(limits::EXCERPT_BYTES)).max(SMALLEST_EXCERPT_BYTES);
+
+    let position = turn.place.map_or(0, |(place, _)| place.position);
+    let wanted = position.min(limits::HISTORY_STEP_TURNS + position % limits::HISTORY_STEP_TURNS);
+    let mut room = room.saturating_sub(exchange::size(&exchange::messages(turn, excerpt_bytes)));
+    let mut fitting = Vec::new();
+    for earlier in history.before(log, turn).take(wanted as usize) {
+        let earlier = earlier?;
+        let Some(left) = room.checked_sub(earlier.bytes) else { break };
+        room = left;
+        fitting.push(earlier.tainted);
+    }
+    let start = (position - fitting.len() as u64).next_multiple_of(CUT_STEP_TURNS);
+    if fitting.len() as u64 >= 2 * CUT_STEP_TURNS {
+        fitting.truncate((position - start) as usize);
+    }
+
+    let may_call_tools = turn.rounds.len() + 1 < limits::ROUNDS_PER_TURN;
+    Ok(Intent {
+        model: model.name().clone(),
+        parameters: Parameters { max_output_tokens, temperature: None, may_call_tools },
+        system: preamble.stored_at.0,
+        tools: preamble.stored_at.1,
+        history_turns: fitting.len() as u16,
+        excerpt_bytes: excerpt_bytes as u32,
+        tainted: fitting.contains(&true),
+    })
+}
+
+/// `turn` is its state just after the round began.
+pub fn build(
+    log: &dyn Records,
+    history: &History,
+    preamble: &Preamble,
+    turn: &Turn,
+    intent: &Intent,
+) -> Result<Prompt, LogError> {
+    let earlier = history.before(log, turn).take(intent.history_turns.into());
+    let mut turns = earlier.map(|it| Ok(it?.messages.clone())).collect::<Result<Vec<_>, LogError>>()?;
+    turns.reverse();
+    turns.push(exchange::messages(turn, intent.excerpt_bytes as usize).into());
+    Ok(Prompt {
+        system: preamble.system.clone(),
+        tools: preamble.tools.clone(),
+        turns,
+        parameters: intent.parameters,
+    })
+}

@@ -1,0 +1,79 @@
+//! A run of records with the chain's value after them: the unit of sled and of the archive.
+
+use std::sync::Arc;
+
+use serde_bytes::Bytes;
+
+use super::{Body, Record};
+use crate::{
+    codec::{self, DecodeError},
+    ids::{Hash, Seq},
+    limits,
+};
+
+/// Never empty, and made of whole appends.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Page {
+    pub records: Vec<Arc<Record>>,
+    pub chain: Hash,
+}
+
+impl Page {
+    pub fn new(records: Vec<Arc<Record>>, chain_before: Hash) -> Self {
+        Self { chain: link(&records, chain_before), records }
+    }
+
+    pub fn first(&self) -> Seq {
+        self.records.first().map_or(Seq::ZERO, |record| record.seq())
+    }
+
+    pub fn last(&self) -> Seq {
+        self.records.last().map_or(Seq::ZERO, |record| record.seq())
+    }
+
+    pub fn size(&self) -> usize {
+        self.records.iter().map(|record| record.size()).sum()
+    }
+
+    pub fn record(&self, seq: Seq) -> Option<&Arc<Record>> {
+        self.records.get(usize::try_from(seq.0.checked_sub(self.first().0)?).ok()?)
+    }
+
+    /// Whether it is what follows the record at `seq`, where the chain stood at `chain`.
+    pub fn follows(&self, seq: Seq, chain: Hash) -> bool {
+        self.first() == seq.next() && link(&self.records, chain) == self.chain
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut plain = Vec::with_capacity(self.size() + 8 * self.records.len());
+        for record in &self.records {
+            codec::encode_into(&mut plain, &(Bytes::new(&record.facts), &record.body));
+        }
+        let mut bytes = codec::encode(&(self.first(), self.chain, plain.len()));
+        bytes.extend(lz4_flex::block::compress(&plain));
+        bytes
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
+        let ((mut seq, chain, size), packed) = codec::decode_prefix::<(Seq, Hash, usize)>(bytes)?;
+        if size > limits::DECODE_BYTES {
+            return Err(DecodeError(format!("a page claims to hold {size} bytes")));
+        }
+        let plain =
+            lz4_flex::block::decompress(packed, size).map_err(|error| DecodeError(error.to_string()))?;
+        let mut rest = plain.as_slice();
+        let mut records = Vec::new();
+        loop {
+            let ((facts, body), after) = codec::decode_prefix::<(&[u8], Body)>(rest)?;
+            records.push(Arc::new(Record::from_parts(seq, facts.to_vec(), body)?));
+            if after.is_empty() {
+                return Ok(Self { records, chain });
+            }
+            (seq, rest) = (seq.next(), after);
+        }
+    }
+}
+
+fn link(records: &[Arc<Record>], before: Hash) -> Hash {
+    records.iter().fold(before, |chain, record| record.link(chain))
+}

@@ -1,0 +1,75 @@
+//! Why a command was not carried out. A refusal stores nothing, and its text holds facts only.
+
+use crate::{
+    broker::Verdict,
+    endpoint::Role,
+    ids::{EndpointId, GateId, TurnId},
+    limits,
+    log::LogError,
+};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Log(#[from] LogError),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the {0} is empty")]
+    Empty(&'static str),
+    #[error("the {what} is {bytes} bytes, over the limit of {}; shorten it", Size(*.limit))]
+    TooLong { what: &'static str, bytes: usize, limit: usize },
+    #[error("this idempotency key was already used for turn {0}, with other content; use a new key")]
+    KeyReused(TurnId),
+    #[error(
+        "{} turns are unfinished, which is the limit; answer their gates or cancel some",
+        limits::UNFINISHED_TURNS
+    )]
+    TooManyTurns,
+    #[error("more than {} commands are waiting; try again in a moment", limits::MAILBOX_COMMANDS)]
+    Busy,
+    #[error("there is no turn {0}")]
+    UnknownTurn(TurnId),
+    #[error("there is no gate {0}; `cos gates` lists the open ones")]
+    UnknownGate(GateId),
+    #[error("gate {gate} is closed: {}", .verdict.describe(.by.as_ref()))]
+    GateClosed { gate: GateId, verdict: Verdict, by: Option<EndpointId> },
+    #[error("gate {0} is about a call that has not run, so it cannot have happened; approve or deny it")]
+    NotRunYet(GateId),
+    #[error("there is no endpoint named {0}; `cos endpoint list` shows them")]
+    UnknownEndpoint(EndpointId),
+    #[error("the endpoint {0} already exists; revoke it first, or choose another name")]
+    EndpointExists(EndpointId),
+    #[error("the endpoint {0} is built in, and can be neither added nor revoked")]
+    BuiltInEndpoint(EndpointId),
+    #[error("there are {} endpoints, which is the limit; revoke one first", limits::ENDPOINTS)]
+    TooManyEndpoints,
+    #[error("this cursor is from another history, such as the one before a restore; list the turns afresh")]
+    ForeignCursor,
+    #[error("cos was restored or repaired since; review it on the host, then run `cos resume` there")]
+    UnderReview,
+    #[error("a {role} endpoint may not {deed}")]
+    Forbidden { role: Role, deed: &'static str },
+    #[error("this token is unknown or was revoked; get a new one with `cos endpoint add`")]
+    UnknownToken,
+}
+
+impl Refusal {
+    pub fn check_length(what: &'static str, text: &str, limit: usize) -> Result<(), Self> {
+        if text.len() > limit { Err(Self::TooLong { what, bytes: text.len(), limit }) } else { Ok(()) }
+    }
+}
+
+struct Size(usize);
+
+impl std::fmt::Display for Size {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.0 {
+            bytes if bytes % 1024 == 0 => write!(f, "{} KiB", bytes / 1024),
+            bytes => write!(f, "{bytes} bytes"),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! One tool call, from the model's proposal to its last word.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{Flaw, Proposal};
+use crate::{
+    broker::{Action, Authority, Verdict},
+    ids::{GateId, Seq},
+    ports::tool::{Class, Outcome},
+};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    pub proposal: Proposal,
+    /// Absent once forgotten.
+    pub arguments: Option<Arc<str>>,
+    pub stage: Stage,
+    /// Starts so far, withheld ones included.
+    pub attempts: u16,
+    /// Attempts that came to an outcome.
+    pub runs: u16,
+    /// It is a write that may have taken effect, and the owner has not said what to do about that.
+    pub in_doubt: bool,
+    /// The gate that it was last put to or allowed by.
+    pub gate: Option<GateId>,
+    pub authority: Option<Authority>,
+    /// The tool's last result, or the owner's reason for a denial.
+    pub text: Option<Arc<String>>,
+    pub tainted: bool,
+    /// Its newest record.
+    pub seq: Seq,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    /// It needs the broker's word.
+    Proposed,
+    Gated,
+    Running {
+        boot: Seq,
+    },
+    Done(Status),
+}
+
+/// What became of a call. Clients show this, whatever the model claims.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Pending,
+    Waiting,
+    Running,
+    /// The tool said that it worked. Nothing has confirmed that.
+    Reported,
+    /// The owner said that it had taken effect.
+    Happened,
+    Failed,
+    Unknown,
+    Invalid,
+    Denied,
+    Expired,
+    Cancelled,
+}
+
+impl Call {
+    pub(super) fn new(proposal: Proposal, arguments: Option<Arc<str>>, seq: Seq) -> Self {
+        let stage = match proposal {
+            Proposal::Valid(_) => Stage::Proposed,
+            Proposal::Invalid(_) => Stage::Done(Status::Invalid),
+        };
+        Self {
+            proposal,
+            arguments,
+            stage,
+            attempts: 0,
+            runs: 0,
+            in_doubt: false,
+            gate: None,
+            authority: None,
+            text: None,
+            tainted: false,
+            seq,
+        }
+    }
+
+    pub fn action(&self) -> Option<&Action> {
+        match &self.proposal {
+            Proposal::Valid(action) => Some(action),
+            Proposal::Invalid(_) => None,
+        }
+    }
+
+    pub fn flaw(&self) -> Option<Flaw> {
+        match self.proposal {
+            Proposal::Valid(_) => None,
+            Proposal::Invalid(flaw) => Some(flaw),
+        }
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.action().is_some_and(|action| action.traits.class != Class::Read)
+    }
+
+    pub fn is_done(&self) -> bool {
+        matches!(self.stage, Stage::Done(_))
+    }
+
+    pub fn needs_ruling(&self) -> bool {
+        matches!(self.stage, Stage::Proposed | Stage::Gated)
+    }
+
+    pub fn status(&self) -> Status {
+        match self.stage {
+            Stage::Proposed | Stage::Gated if self.in_doubt => Status::Unknown,
+            Stage::Proposed => Status::Pending,
+            Stage::Gated => Status::Waiting,
+            Stage::Running { .. } => Status::Running,
+            Stage::Done(status) => status,
+        }
+    }
+
+    pub(super) fn start(&mut self, attempt: u16, boot: Seq, authority: Authority) {
+        // A repeat under the same authority was not the owner's choice, so the doubt stays.
+        if let (Authority::Gate(gate), true) = (authority, self.authority != Some(authority)) {
+            (self.gate, self.in_doubt) = (Some(gate), false);
+        }
+        (self.stage, self.attempts, self.authority) = (Stage::Running { boot }, attempt, Some(authority));
+    }
+
+    pub(super) fn finish(&mut self, outcome: Outcome, concluded: bool) {
+        self.runs = self.runs.saturating_add(1);
+        self.in_doubt = self.is_write() && self.leaves_doubt(outcome);
+        self.stage = match outcome {
+            _ if !concluded => Stage::Proposed,
+            Outcome::Reported => Stage::Done(Status::Reported),
+            Outcome::Failed => Stage::Done(Status::Failed),
+            Outcome::Unknown => Stage::Done(Status::Unknown),
+        };
+    }
+
+    /// A repeat that fails says nothing about the attempt before it.
+    pub(super) fn leaves_doubt(&self, outcome: Outcome) -> bool {
+        outcome == Outcome::Unknown || (outcome == Outcome::Failed && self.in_doubt)
+    }
+
+    pub(super) fn conclude(&mut self, verdict: Verdict) {
+        self.stage = Stage::Done(match verdict {
+            Verdict::Happened => Status::Happened,
+            _ if self.in_doubt || self.runs > 0 => Status::Unknown,
+            Verdict::Denied => Status::Denied,
+            Verdict::Expired => Status::Expired,
+            Verdict::Approved | Verdict::Cancelled => Status::Cancelled,
+        });
+    }
+}
