@@ -1,0 +1,127 @@
+//! What every actor and effect shares, and how hand-offs find their way.
+
+use std::{collections::HashSet, sync::Arc};
+
+use actix::ArbiterHandle;
+use cos_engine::{
+    broker::{Broker, Policy},
+    conversation::Conversation,
+    driver::Folded,
+    endpoint::Endpoint,
+    ids::{Hash, Seq, TurnId},
+    intake::Intake,
+    journal::Journal,
+    log::{Log, LogError},
+    machine::{Boot, Context, Message},
+    ports::{Clock, model::Models, tool::Toolbox},
+    prompt::History,
+    redact::Redactor,
+    system::Epochs,
+    turn::{self, Turn},
+};
+use jiff::tz::TimeZone;
+use parking_lot::Mutex;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{directory::Directory, drafts::Drafts, effects::Offer, mail::Chain, registry::Registry};
+
+#[derive(Clone)]
+pub struct Ports {
+    pub clock: Arc<dyn Clock>,
+    pub models: Arc<dyn Models>,
+    pub tools: Arc<dyn Toolbox>,
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub scope: Scope,
+    pub policy: Policy,
+    pub redactor: Redactor,
+    pub time_zone: TimeZone,
+    pub host_token: Hash,
+    pub local_may_answer: bool,
+}
+
+/// Which turns this process runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// All that are unfinished, as a server does.
+    Everything,
+    /// Only those that its clients name. The others keep until a server starts.
+    OwnWork,
+}
+
+pub struct Core {
+    pub log: Arc<Log>,
+    pub ports: Ports,
+    pub settings: Settings,
+    pub boot: Boot,
+    pub epochs: Epochs,
+    pub arbiter: ArbiterHandle,
+    pub turns: Registry<Turn>,
+    pub conversations: Registry<Conversation>,
+    pub broker: Registry<Broker>,
+    pub endpoints: Registry<Endpoint>,
+    pub directory: Directory,
+    pub drafts: Drafts,
+    pub history: History,
+    pub offer: Mutex<Option<Arc<Offer>>>,
+    /// The turns of [`Scope::OwnWork`].
+    pub adopted: Mutex<HashSet<TurnId>>,
+    pub running_tools: TaskTracker,
+    /// No new work starts: the process is stopping, or the log has.
+    pub draining: CancellationToken,
+}
+
+impl Core {
+    pub fn context(&self) -> Context<'_> {
+        Context {
+            now: self.ports.clock.now(),
+            boot: self.boot,
+            log: self.log.position(),
+            policy: &self.settings.policy,
+        }
+    }
+
+    pub fn intake(&self) -> Intake<'_> {
+        Intake { keys: self.log.sealing().0, redactor: &self.settings.redactor }
+    }
+
+    pub fn deliver(self: &Arc<Self>, message: Message, cause: Option<Seq>, chain: Option<Chain>) {
+        match message {
+            Message::Turn(id, command) if self.runs(id) => self.tell::<Turn>(id, command, cause, chain),
+            // Someone else's turn must not keep the floor. Any other hand-off to it is simply asked for again.
+            Message::Turn(id, turn::Command::Admit(_)) => match Folded::<Turn>::load(&*self.log, id) {
+                Ok(turn) => {
+                    turn.state.release().into_iter().for_each(|it| self.deliver(it, cause, chain.clone()))
+                }
+                Err(cause) => self.report(&cause),
+            },
+            Message::Turn(..) => {}
+            Message::Conversation(id, command) => self.tell::<Conversation>(id, command, cause, chain),
+            Message::Broker(command) => self.tell::<Broker>((), command, cause, chain),
+        }
+    }
+
+    pub fn adopt(self: &Arc<Self>, turn: TurnId) {
+        if self.settings.scope == Scope::OwnWork && self.adopted.lock().insert(turn) {
+            self.wake::<Turn>(turn);
+        }
+    }
+
+    fn runs(&self, turn: TurnId) -> bool {
+        self.settings.scope == Scope::Everything || self.adopted.lock().contains(&turn)
+    }
+
+    /// A log that has stopped has said why, and those who wait on turns now have to hear it.
+    pub fn report(&self, cause: &LogError) {
+        match self.log.stopped() {
+            Some(_) => self.draining.cancel(),
+            None => tracing::error!("{cause}"),
+        }
+    }
+
+    pub fn why_draining(&self) -> LogError {
+        self.log.stopped().unwrap_or(LogError::Closed)
+    }
+}

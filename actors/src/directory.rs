@@ -1,0 +1,80 @@
+//! Who holds which token: a projection of the endpoints, consulted on every request.
+
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use cos_engine::{
+    endpoint::{Endpoint, Rights, Role, Token},
+    ids::{EndpointId, Hash},
+    refusal::Refusal,
+};
+use parking_lot::RwLock;
+use tokio_util::sync::CancellationToken;
+
+/// An endpoint that has proved who it is.
+#[derive(Debug, Clone)]
+pub struct Caller {
+    pub endpoint: EndpointId,
+    pub rights: Rights,
+    pub(crate) revoked: CancellationToken,
+}
+
+impl Caller {
+    /// Whether it may see what was done on behalf of `endpoint`.
+    pub fn sees(&self, endpoint: Option<&EndpointId>) -> bool {
+        self.rights.sees_every_turn() || endpoint == Some(&self.endpoint)
+    }
+
+    pub fn require(&self, is_allowed: bool, deed: &'static str) -> Result<(), Refusal> {
+        if is_allowed { Ok(()) } else { Err(Refusal::Forbidden { role: self.rights.role, deed }) }
+    }
+
+    pub fn require_host(&self, deed: &'static str) -> Result<(), Refusal> {
+        self.require(self.rights.role == Role::Host, deed)
+    }
+}
+
+#[derive(Default)]
+pub struct Directory {
+    callers: RwLock<HashMap<Hash, Caller>>,
+    are_tokens_suspended: AtomicBool,
+}
+
+impl Directory {
+    pub fn authenticate(&self, token: &str) -> Result<Caller, Refusal> {
+        let caller = self.callers.read().get(&Token::hash(token)).cloned().ok_or(Refusal::UnknownToken)?;
+        // The history that was lost may have revoked it.
+        if caller.rights.role != Role::Host && self.are_tokens_suspended.load(Ordering::Relaxed) {
+            return Err(Refusal::UnderReview);
+        }
+        Ok(caller)
+    }
+
+    pub fn count(&self) -> usize {
+        self.callers.read().len()
+    }
+
+    pub fn suspend_tokens(&self, is_suspended: bool) {
+        self.are_tokens_suspended.store(is_suspended, Ordering::Relaxed);
+    }
+
+    pub fn update(&self, endpoint: &Endpoint) {
+        let token = endpoint.grant.map(|grant| grant.token);
+        let mut callers = self.callers.write();
+        for (_, caller) in
+            callers.extract_if(|held, caller| caller.endpoint == endpoint.id && Some(*held) != token)
+        {
+            caller.revoked.cancel();
+        }
+        if let Some(grant) = endpoint.grant {
+            let caller = Caller {
+                endpoint: endpoint.id.clone(),
+                rights: grant.rights,
+                revoked: CancellationToken::new(),
+            };
+            callers.entry(grant.token).or_insert(caller);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Running one call: its intent is on disk first, and the broker has the last word.
+
+use std::sync::Arc;
+
+use cos_engine::{
+    broker::{Broker, Dispatch},
+    ids::Seq,
+    journal::Journal,
+    log::LogError,
+    ports::tool::{Outcome, ToolOutcome},
+    turn::{Command, Turn},
+};
+use tokio::task::spawn_blocking;
+
+use super::unless_panicked;
+use crate::{core::Core, mail::Chain};
+
+/// Redacting more than this would keep the other actors waiting.
+const INLINE_RESULT_BYTES: usize = 32 << 10;
+
+pub(super) async fn run(core: Arc<Core>, dispatch: Dispatch, started: Option<Seq>) {
+    let (id, attempt) = (dispatch.call, dispatch.attempt);
+    let command = match outcome(&core, dispatch, started.unwrap_or_else(|| core.log.last())).await {
+        Ok(Some(outcome)) => Command::EndCall { call: id.index, attempt, outcome },
+        Ok(None) => Command::Withhold { call: id.index, attempt },
+        Err(cause) => return core.report(&cause),
+    };
+    let (chain, stored) = Chain::new();
+    core.tell::<Turn>(id.turn, command, started, Some(chain));
+    // A drain waits for this task, and so for the outcome to be in the log. The actor reports a failure.
+    stored.await.unwrap_or_default();
+}
+
+/// Nothing if the call was not dispatched.
+async fn outcome(
+    core: &Arc<Core>,
+    dispatch: Dispatch,
+    started: Seq,
+) -> Result<Option<ToolOutcome>, LogError> {
+    core.log.durable(started).await?;
+    let tools = &core.ports.tools;
+    if core.draining.run_until_cancelled(tools.ready()).await.is_none() {
+        return Ok(None);
+    }
+    let action = &dispatch.action;
+    if tools.tools().iter().any(|tool| tool.name == action.tool && tool.traits != action.traits) {
+        let text = "The tool's class was changed after this call was made, so it did not run. Make it again.";
+        return Ok(Some(ToolOutcome::trusted(Outcome::Failed, text)));
+    }
+
+    let asker = core.clone();
+    let permit = core
+        .watch::<Broker, _>((), move |broker| {
+            Some(broker.state.permit(&dispatch, &asker.settings.policy, asker.log.sealing().0))
+        })
+        .await?;
+    // With no log to take the outcome, or no time to wait for it, it is better not to act.
+    let Some(permit) = permit.filter(|_| !core.draining.is_cancelled() && core.log.stopped().is_none())
+    else {
+        return Ok(None);
+    };
+    let crashed =
+        || ToolOutcome::trusted(Outcome::Unknown, "The tool's adapter crashed, which is a bug in cos.");
+    let outcome = unless_panicked(tools.run(permit)).await.unwrap_or_else(crashed);
+    if outcome.text.len() <= INLINE_RESULT_BYTES {
+        return Ok(Some(core.intake().tool_outcome(outcome)));
+    }
+    let core = core.clone();
+    Ok(Some(spawn_blocking(move || core.intake().tool_outcome(outcome)).await.unwrap_or_else(|_| crashed())))
+}

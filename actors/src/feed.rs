@@ -1,0 +1,197 @@
+//! A subscriber's view of the stream. It reads the log at its own pace, so it costs the writers nothing.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
+
+use cos_engine::{
+    driver::Folded,
+    endpoint::Endpoint,
+    event::Event,
+    ids::{Seq, TurnId},
+    journal::Records,
+    log::{LogError, Progress},
+    record::Record,
+    refusal::{Error, Refusal},
+    system::Cursor,
+    turn::{self, Turn},
+};
+use tokio::sync::watch;
+
+use crate::{directory::Caller, drafts::Attempt, runtime::Runtime};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Subscription {
+    pub start: Start,
+    /// Only this turn's events and its gates'. The feed ends when the turn does.
+    pub turn: Option<TurnId>,
+    pub deltas: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Start {
+    /// The start of the turn that is followed or, with none, the present.
+    Default,
+    Beginning,
+    Acknowledged,
+    After(Cursor),
+}
+
+#[derive(Debug)]
+pub enum FeedItem {
+    Stored { record: Arc<Record>, event: Box<Event> },
+    Delta(Delta),
+}
+
+/// A piece of a reply. It is not stored, and has no cursor.
+#[derive(Debug)]
+pub struct Delta {
+    pub turn: TurnId,
+    pub attempt: u32,
+    /// In bytes of the attempt's text.
+    pub offset: usize,
+    pub text: String,
+}
+
+pub struct Feed {
+    runtime: Runtime,
+    caller: Caller,
+    subscription: Subscription,
+    read: Seq,
+    /// Where the stream stood when the feed began.
+    live_from: Seq,
+    /// How much of each attempt's text has gone out.
+    sent: HashMap<Attempt, usize>,
+    ready: VecDeque<FeedItem>,
+    has_ended: bool,
+    progress: watch::Receiver<Progress>,
+    drafted: watch::Receiver<()>,
+}
+
+impl Runtime {
+    pub async fn subscribe(&self, caller: &Caller, subscription: Subscription) -> Result<Feed, Error> {
+        let core = &self.core;
+        let turn = match subscription.turn {
+            Some(id) => Some(self.turn(caller, id, false).await?),
+            None => None,
+        };
+        let progress = core.log.progress();
+        let durable = progress.borrow().durable;
+        let before_turn = turn.as_ref().and_then(|turn| turn.accepted.as_ref()).map(|it| it.seq.previous());
+        let after = match subscription.start {
+            Start::Default => before_turn.unwrap_or(durable),
+            Start::Beginning => Seq::ZERO,
+            Start::Acknowledged => {
+                Folded::<Endpoint>::load(&*core.log, caller.endpoint.clone())?.state.received
+            }
+            Start::After(cursor) => core.epochs.resolve(cursor, durable)?,
+        };
+        Ok(Feed {
+            runtime: self.clone(),
+            caller: caller.clone(),
+            subscription,
+            read: after.max(before_turn.unwrap_or_default()),
+            live_from: durable,
+            sent: HashMap::new(),
+            ready: VecDeque::new(),
+            has_ended: turn.is_some_and(|turn| turn.ended.is_some() && turn.seq <= after),
+            progress,
+            drafted: core.drafts.changed.subscribe(),
+        })
+    }
+}
+
+impl Feed {
+    /// Nothing once the followed turn has ended.
+    pub async fn next(&mut self) -> Result<Option<FeedItem>, Error> {
+        loop {
+            if self.caller.revoked.is_cancelled() {
+                return Err(Refusal::UnknownToken.into());
+            }
+            if !self.ready.is_empty() || self.has_ended {
+                return Ok(self.ready.pop_front());
+            }
+            let Progress { durable, stopped, .. } = self.progress.borrow_and_update().clone();
+            if self.read < durable {
+                self.read_record()?;
+                // Catching up must not starve the actors on this thread.
+                tokio::task::consume_budget().await;
+            } else if let Some(cause) = stopped {
+                return Err(cause.into());
+            } else if !self.read_drafts() {
+                self.wait().await?;
+            }
+        }
+    }
+
+    async fn wait(&mut self) -> Result<(), LogError> {
+        let core = &self.runtime.core;
+        tokio::select! {
+            changed = self.progress.changed() => changed.map_err(|_| LogError::Closed),
+            changed = self.drafted.changed(), if self.subscription.deltas => changed.map_err(|_| LogError::Closed),
+            () = self.caller.revoked.cancelled() => Ok(()),
+            () = core.draining.cancelled() => Err(core.why_draining()),
+        }
+    }
+
+    fn read_record(&mut self) -> Result<(), LogError> {
+        let log = self.runtime.log().clone();
+        let record = log.record(self.read.next())?;
+        self.read = record.seq();
+        let about = Event::read(&record, None)?.turn(&record.header.entity);
+        if !self.caller.sees(record.header.endpoint.as_ref()) || !self.follows(about) {
+            return Ok(());
+        }
+        let event = Event::read(&record, log.keys())?;
+        if let (Event::Turn(event), Some(turn)) = (&event, about) {
+            self.has_ended = self.subscription.turn.is_some() && matches!(event, turn::Event::Ended { .. });
+            self.close_draft(turn, event)?;
+        }
+        self.ready.push_back(FeedItem::Stored { record, event: Box::new(event) });
+        Ok(())
+    }
+
+    /// A round that finishes while the feed is open gets its last piece first, so its deltas add up to its text.
+    fn close_draft(&mut self, turn: TurnId, event: &turn::Event) -> Result<(), LogError> {
+        use turn::Event::{Ended, RoundFailed, RoundFinished};
+        if let (RoundFinished { output, .. }, true) =
+            (event, self.subscription.deltas && self.read > self.live_from)
+        {
+            let attempt = Folded::<Turn>::load_until(&**self.runtime.log(), turn, self.read)?.state.requests;
+            self.send_rest((turn, attempt), output.get().map_or("", |output| &output.text));
+        }
+        if matches!(event, RoundFinished { .. } | RoundFailed { .. } | Ended { .. }) {
+            self.sent.retain(|(drafting, _), _| *drafting != turn);
+        }
+        Ok(())
+    }
+
+    fn read_drafts(&mut self) -> bool {
+        if self.subscription.deltas {
+            self.drafted.mark_unchanged();
+            let core = self.runtime.core.clone();
+            for (attempt, draft) in core.drafts.open.lock().iter() {
+                if draft.started <= self.read
+                    && self.follows(Some(attempt.0))
+                    && self.caller.sees(draft.endpoint.as_ref())
+                {
+                    self.send_rest(*attempt, &draft.text);
+                }
+            }
+        }
+        !self.ready.is_empty()
+    }
+
+    fn send_rest(&mut self, (turn, attempt): Attempt, text: &str) {
+        let sent = self.sent.entry((turn, attempt)).or_default();
+        if let Some(rest) = text.get(*sent..).filter(|rest| !rest.is_empty()) {
+            self.ready.push_back(FeedItem::Delta(Delta { turn, attempt, offset: *sent, text: rest.into() }));
+            *sent = text.len();
+        }
+    }
+
+    fn follows(&self, turn: Option<TurnId>) -> bool {
+        self.subscription.turn.is_none() || self.subscription.turn == turn
+    }
+}

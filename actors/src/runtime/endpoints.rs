@@ -1,0 +1,67 @@
+use cos_engine::{
+    driver::Folded,
+    endpoint::{Command, Endpoint, Rights, Role, Token},
+    ids::EndpointId,
+    journal::Journal,
+    limits,
+    refusal::{Error, Refusal},
+    system::Cursor,
+};
+
+use super::Runtime;
+use crate::directory::Caller;
+
+impl Runtime {
+    pub fn authenticate(&self, token: &str) -> Result<Caller, Refusal> {
+        self.core.directory.authenticate(token)
+    }
+
+    /// For a request without a token, once its face has shown that it comes from this user on this machine.
+    pub fn local_caller(&self) -> Caller {
+        let rights = Rights { role: Role::Local, may_answer: self.core.settings.local_may_answer };
+        Caller { endpoint: EndpointId::LOCAL, rights, revoked: Default::default() }
+    }
+
+    /// This is the only time that the token is known.
+    pub async fn add_endpoint(
+        &self,
+        caller: &Caller,
+        id: EndpointId,
+        rights: Rights,
+    ) -> Result<(Endpoint, Token), Error> {
+        caller.require_host("add endpoints")?;
+        caller.require(
+            matches!(rights.role, Role::Device | Role::Program),
+            "add any but devices and programs",
+        )?;
+        if self.core.directory.count() >= limits::ENDPOINTS {
+            return Err(Refusal::TooManyEndpoints.into());
+        }
+        let token = Token::generate(self.core.log.sealing().1);
+        self.durably::<Endpoint>(id.clone(), Command::Add { rights, token: Token::hash(&token.0) }).await?;
+        Ok((Folded::load(&*self.core.log, id)?.state, token))
+    }
+
+    /// Its streams end at once.
+    pub async fn revoke_endpoint(&self, caller: &Caller, id: EndpointId) -> Result<(), Error> {
+        caller.require_host("revoke endpoints")?;
+        self.durably::<Endpoint>(id, Command::Revoke).await
+    }
+
+    /// Those that hold a token, by name.
+    pub async fn endpoints(&self, caller: &Caller) -> Result<Vec<Endpoint>, Error> {
+        caller.require(caller.rights.is_the_owner(), "list endpoints")?;
+        let mut endpoints = Vec::new();
+        for id in self.core.log.endpoints()? {
+            let endpoint = Folded::<Endpoint>::load(&*self.core.log, id)?.state;
+            endpoints.extend(endpoint.grant.is_some().then_some(endpoint));
+        }
+        Ok(self.settled(endpoints).await?)
+    }
+
+    /// Records that the caller has everything up to `cursor`, for a client that keeps no state itself.
+    pub async fn acknowledge(&self, caller: &Caller, cursor: Cursor) -> Result<(), Error> {
+        let seq = self.core.epochs.resolve(cursor, self.core.log.last())?;
+        self.durably::<Endpoint>(caller.endpoint.clone(), Command::Acknowledge(seq)).await
+    }
+}

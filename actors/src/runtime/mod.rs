@@ -1,0 +1,187 @@
+//! The commands and queries that every face translates onto.
+
+mod endpoints;
+mod gates;
+mod turns;
+
+use std::{sync::Arc, time::Duration};
+
+use actix::Arbiter;
+use cos_engine::{
+    broker::{self, Broker, Halt},
+    conversation::Conversation,
+    driver::{Driver, Folded},
+    endpoint::{self, Endpoint},
+    ids::{EndpointId, Seq},
+    journal::Journal,
+    log::{Log, LogError},
+    machine::{Boot, Context},
+    ports::model::ModelStatus,
+    record::Entity,
+    refusal::Error,
+    system::{self, Cursor, Epochs, System},
+    turn::Turn,
+};
+
+pub use self::{
+    gates::GateView,
+    turns::{Submit, TurnPage, TurnQuery},
+};
+use crate::{
+    core::{Core, Ports, Scope, Settings},
+    directory::Caller,
+    hosted::Hosted,
+};
+
+#[derive(Clone)]
+pub struct Runtime {
+    pub(crate) core: Arc<Core>,
+}
+
+#[derive(Debug)]
+pub struct Status {
+    /// The end of the durable stream.
+    pub cursor: Cursor,
+    pub model: ModelStatus,
+    pub unfinished_turns: usize,
+    pub open_gates: usize,
+    pub halt: Option<Halt>,
+    pub problems: Vec<String>,
+    pub commits: u64,
+    pub scope: Scope,
+}
+
+impl Runtime {
+    /// Call it inside an actix system. It records the start, and sets the unfinished entities going.
+    pub async fn start(log: Arc<Log>, ports: Ports, settings: Settings) -> Result<Self, Error> {
+        let now = ports.clock.now();
+        let context = Context { now, boot: Boot::default(), log: log.position(), policy: &settings.policy };
+        let started = system::Event::Started { version: env!("CARGO_PKG_VERSION").into() };
+        let system = Driver::<System>::once(&*log, (), started, &context)?;
+        let host_token = endpoint::Command::SetHostToken(settings.host_token);
+        Driver::<Endpoint>::once(&*log, EndpointId::HOST, host_token, &context)?;
+
+        let core = Arc::new(Core {
+            boot: Boot { seq: system.head.seq, time: now },
+            epochs: Epochs::new(log.format().log, &system.state),
+            arbiter: Arbiter::current(),
+            log,
+            ports,
+            settings,
+            turns: Default::default(),
+            conversations: Default::default(),
+            broker: Default::default(),
+            endpoints: Default::default(),
+            directory: Default::default(),
+            drafts: Default::default(),
+            history: Default::default(),
+            offer: Default::default(),
+            adopted: Default::default(),
+            running_tools: Default::default(),
+            draining: Default::default(),
+        });
+        for id in core.log.endpoints()? {
+            Folded::<Endpoint>::load(&*core.log, id)?.state.publish(&core);
+        }
+        Folded::<Broker>::load(&*core.log, ())?.state.publish(&core);
+        core.log.durable(core.log.last()).await?;
+        if core.settings.scope == Scope::Everything {
+            resume_unfinished(&core);
+        }
+        Ok(Self { core })
+    }
+
+    /// Starts no more work, and gives the tools that are running up to `patience` to finish. Whatever
+    /// is left goes on at the next start.
+    pub async fn drain(&self, patience: Duration) {
+        let core = &self.core;
+        core.draining.cancel();
+        core.running_tools.close();
+        if tokio::time::timeout(patience, core.running_tools.wait()).await.is_err() {
+            let tools = core.running_tools.len();
+            tracing::warn!(tools, "stopping with tools still running; their outcomes will be unknown");
+        }
+    }
+
+    pub fn running_tools(&self) -> usize {
+        self.core.running_tools.len()
+    }
+
+    /// Resolves once no more work will be started.
+    pub async fn drained(&self) {
+        self.core.draining.cancelled().await;
+    }
+
+    pub fn is_serving(&self) -> bool {
+        !self.core.draining.is_cancelled() && self.core.log.stopped().is_none()
+    }
+
+    pub fn log(&self) -> &Arc<Log> {
+        &self.core.log
+    }
+
+    pub fn cursor(&self, seq: Seq) -> Cursor {
+        self.core.epochs.cursor(seq)
+    }
+
+    pub async fn status(&self, caller: &Caller) -> Result<Status, Error> {
+        let core = &self.core;
+        let (now, seer) = (core.ports.clock.now(), caller.clone());
+        let (halt, open_gates) = core
+            .watch::<Broker, _>((), move |Folded { state, .. }| {
+                let open = state.gates.values().filter(|it| it.is_open(now) && seer.sees(Some(&it.endpoint)));
+                Some((state.halt.clone(), open.count()))
+            })
+            .await?;
+        let failure = core.log.durable(core.log.last()).await.err().or_else(|| core.log.stopped());
+        let mut problems: Vec<_> = failure.iter().map(LogError::to_string).collect();
+        if caller.rights.is_the_owner() {
+            problems.extend(
+                core.ports.tools.problems().iter().map(|it| core.settings.redactor.redact(it).into()),
+            );
+        }
+        let progress = core.log.progress().borrow().clone();
+        Ok(Status {
+            cursor: self.cursor(progress.durable),
+            model: core.ports.models.status(),
+            unfinished_turns: core.log.position().unfinished_turns,
+            open_gates,
+            halt,
+            problems,
+            commits: progress.commits,
+            scope: core.settings.scope,
+        })
+    }
+
+    pub async fn halt(&self, caller: &Caller) -> Result<(), Error> {
+        caller.require(caller.rights.is_the_owner(), "halt actions")?;
+        self.durably::<Broker>((), broker::Command::Halt(Halt::Owner(caller.endpoint.clone()))).await
+    }
+
+    pub async fn resume(&self, caller: &Caller) -> Result<(), Error> {
+        caller.require(caller.rights.is_the_owner(), "lift a halt")?;
+        self.durably::<Broker>((), broker::Command::Resume { by: caller.endpoint.clone() }).await
+    }
+
+    /// A refusal waits too, since it may rest on events that are not durable yet.
+    async fn durably<M: Hosted>(&self, id: M::Id, command: M::Command) -> Result<(), Error> {
+        let outcome = self.core.command::<M>(id, command).await;
+        self.settled(outcome).await?
+    }
+
+    /// Gives back what was read, once everything that it could have been read from is durable.
+    async fn settled<T>(&self, read: T) -> Result<T, LogError> {
+        self.core.log.durable(self.core.log.last()).await.map(|()| read)
+    }
+}
+
+fn resume_unfinished(core: &Arc<Core>) {
+    for entity in core.log.tally().unfinished {
+        match entity {
+            Entity::Turn(id) => core.wake::<Turn>(id),
+            Entity::Conversation(id) => core.wake::<Conversation>(id),
+            Entity::Broker => core.wake::<Broker>(()),
+            Entity::System | Entity::Endpoint(_) | Entity::Text(_) => {}
+        }
+    }
+}

@@ -1,0 +1,145 @@
+use std::ops::ControlFlow;
+
+use cos_engine::{
+    driver::Folded,
+    ids::{MessageNumber, TurnId},
+    intake::{self, Utterance},
+    journal::Journal,
+    limits,
+    log::LogError,
+    projection::Listing,
+    refusal::{Error, Refusal},
+    turn::{Command, Origin, Turn},
+};
+
+use super::Runtime;
+use crate::directory::Caller;
+
+#[derive(Debug, Clone)]
+pub struct Submit {
+    pub text: String,
+    /// Empty for a turn that will not be sent again.
+    pub idempotency_key: String,
+    /// Empty for today's.
+    pub conversation: String,
+    pub origin: Origin,
+    /// Answer when the turn has ended or waits for the owner, not as soon as it is stored.
+    pub wait: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct TurnQuery {
+    pub conversation: Option<String>,
+    pub before: Option<MessageNumber>,
+    pub limit: Option<usize>,
+}
+
+#[derive(Debug)]
+pub struct TurnPage {
+    /// Newest first.
+    pub turns: Vec<Turn>,
+    /// What to pass as `before` for the rest.
+    pub next: Option<MessageNumber>,
+}
+
+impl Runtime {
+    pub async fn submit(&self, caller: &Caller, submit: Submit) -> Result<Turn, Error> {
+        let core = &self.core;
+        let Submit { text, mut idempotency_key, conversation, origin, wait } = submit;
+        if idempotency_key.is_empty() {
+            idempotency_key =
+                uuid::Builder::from_random_bytes(core.log.sealing().1.bytes()).into_uuid().to_string();
+        }
+        let (endpoint, role) = (caller.endpoint.clone(), caller.rights.role);
+        let utterance = Utterance { endpoint, role, idempotency_key, conversation, origin, text };
+        let now = core.ports.clock.now().timestamp().to_zoned_datetime(core.settings.time_zone.clone());
+        let (id, submission) = core.intake().utterance(utterance, &now)?;
+
+        core.adopt(id);
+        if let Err(refusal) = core.command::<Turn>(id, Command::Submit(submission)).await {
+            return Err(self.settled(refusal).await?);
+        }
+        self.watch_turn(caller, id, wait).await
+    }
+
+    pub async fn turn(&self, caller: &Caller, id: TurnId, wait: bool) -> Result<Turn, Error> {
+        let turn = self.visible_turn(caller, id)?;
+        if wait && !turn.is_at_rest() {
+            self.core.adopt(id);
+            return self.watch_turn(caller, id, true).await;
+        }
+        self.core.log.durable(turn.seq).await?;
+        Ok(turn)
+    }
+
+    /// A turn that has already ended stays as it is.
+    pub async fn cancel(&self, caller: &Caller, id: TurnId) -> Result<Turn, Error> {
+        let turn = self.visible_turn(caller, id)?;
+        let is_own = turn.accepted.is_some_and(|accepted| accepted.endpoint == caller.endpoint);
+        caller.require(is_own || caller.rights.is_the_owner(), "cancel another endpoint's turn")?;
+        self.core.adopt(id);
+        self.core.command::<Turn>(id, Command::Cancel { by: caller.endpoint.clone() }).await?;
+        self.turn(caller, id, true).await
+    }
+
+    pub async fn turns(&self, caller: &Caller, query: TurnQuery) -> Result<TurnPage, Error> {
+        let (runtime, caller) = (self.clone(), caller.clone());
+        let page = tokio::task::spawn_blocking(move || runtime.read_turns(&caller, query));
+        let page = page.await.map_err(|_| LogError::Closed)??;
+        Ok(self.settled(page).await?)
+    }
+
+    fn read_turns(&self, caller: &Caller, query: TurnQuery) -> Result<TurnPage, LogError> {
+        let log = &*self.core.log;
+        let conversation = query.conversation.map(|name| {
+            log.sealing().0.conversation_id(&intake::conversation_name(
+                &caller.endpoint,
+                caller.rights.role,
+                name.trim(),
+            ))
+        });
+        let is_wanted = |listing: &Listing| {
+            caller.sees(listing.endpoint.as_ref()) && conversation.is_none_or(|it| it == listing.conversation)
+        };
+        let limit = query.limit.unwrap_or(limits::DEFAULT_TURNS_PER_PAGE).min(limits::TURNS_PER_PAGE);
+        let mut listings = Vec::new();
+        log.list_turns(query.before.map_or(MessageNumber::MAX, MessageNumber::previous), |listing| {
+            listings.extend(Some(listing).filter(is_wanted));
+            if listings.len() > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+
+        let (mut page, mut bytes) = (TurnPage { turns: Vec::new(), next: None }, 0);
+        for listing in listings {
+            if page.turns.len() == limit || bytes > limits::TURN_PAGE_BYTES {
+                page.next = Some(listing.number.next());
+                break;
+            }
+            let turn = Folded::<Turn>::load(log, listing.turn)?.state;
+            bytes += turn.size();
+            page.turns.push(turn);
+        }
+        Ok(page)
+    }
+
+    /// Another program's turn is as unknown as one that does not exist.
+    fn visible_turn(&self, caller: &Caller, id: TurnId) -> Result<Turn, Error> {
+        let turn = Folded::<Turn>::load(&*self.core.log, id)?.state;
+        let is_visible = turn.accepted.as_ref().is_some_and(|accepted| caller.sees(Some(&accepted.endpoint)));
+        if is_visible { Ok(turn) } else { Err(Refusal::UnknownTurn(id).into()) }
+    }
+
+    async fn watch_turn(&self, caller: &Caller, id: TurnId, until_at_rest: bool) -> Result<Turn, Error> {
+        let core = &self.core;
+        let seen = core.watch::<Turn, _>(id, move |Folded { state, .. }| {
+            (!until_at_rest || state.is_at_rest()).then(|| state.clone())
+        });
+        let turn = tokio::select! {
+            biased;
+            turn = seen => turn?,
+            () = core.draining.cancelled(), if until_at_rest => return Err(core.why_draining().into()),
+            () = caller.revoked.cancelled() => return Err(Refusal::UnknownToken.into()),
+        };
+        core.log.durable(turn.seq).await?;
+        Ok(turn)
+    }
+}
