@@ -19,6 +19,6 @@ pub use self::{
     core::{Ports, Scope, Settings},
     directory::Caller,
     feed::{Delta, Feed, FeedItem, Start, Subscription},
-    runtime::{GateView, Runtime, Status, Submit, TurnPage, TurnQuery},
+    runtime::{Runtime, Status, Submit, TurnPage, TurnQuery},
     system::{SystemClock, SystemEntropy},
 };

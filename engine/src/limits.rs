@@ -12,8 +12,8 @@ pub const DENIAL_REASON_BYTES: usize = 4 * KIB;
 pub const UNFINISHED_TURNS: usize = 1024;
 pub const DEFAULT_TURNS_PER_PAGE: usize = 20;
 pub const TURNS_PER_PAGE: usize = 200;
-/// A page of turns ends early once it is this large, so that it fits a gRPC message.
-pub const TURN_PAGE_BYTES: usize = MIB;
+/// A page of turns or gates ends early once it is this large, so that it fits a gRPC message.
+pub const PAGE_BYTES: usize = MIB;
 pub const ENDPOINTS: usize = 256;
 /// Commands from clients that may wait for one entity.
 pub const MAILBOX_COMMANDS: usize = 4096;

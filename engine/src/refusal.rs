@@ -16,7 +16,8 @@ pub enum Error {
     Log(#[from] LogError),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Refusal {
     #[error("the {0} is empty")]
     Empty(&'static str),

@@ -1,28 +1,15 @@
-use std::sync::Arc;
-
 use cos_engine::{
     broker::{Answer, Broker, Command, Gate},
-    driver::Folded,
     ids::GateId,
-    log::LogError,
     refusal::{Error, Refusal},
-    turn::Turn,
 };
 
 use super::Runtime;
 use crate::directory::Caller;
 
-/// A gate, with exactly what it would run.
-#[derive(Debug, Clone)]
-pub struct GateView {
-    pub gate: Gate,
-    /// Absent once its turn is forgotten.
-    pub arguments: Option<Arc<str>>,
-}
-
 impl Runtime {
     /// The open gates, oldest first.
-    pub async fn gates(&self, caller: &Caller) -> Result<Vec<GateView>, Error> {
+    pub async fn gates(&self, caller: &Caller) -> Result<Vec<Gate>, Error> {
         let (now, caller) = (self.core.ports.clock.now(), caller.clone());
         let mut open: Vec<Gate> = self
             .core
@@ -37,8 +24,7 @@ impl Runtime {
             })
             .await?;
         open.sort_by_key(|gate| gate.opened);
-        let views = open.into_iter().map(|gate| self.view(gate)).collect::<Result<_, _>>()?;
-        Ok(self.settled(views).await?)
+        Ok(self.settled(open).await?)
     }
 
     /// The same answer again gives the same gate. A different one is told who answered first.
@@ -48,7 +34,7 @@ impl Runtime {
         id: GateId,
         answer: Answer,
         reason: &str,
-    ) -> Result<GateView, Error> {
+    ) -> Result<Gate, Error> {
         let core = &self.core;
         caller.require(caller.rights.answers_gates(), "answer gates unless the owner grants that")?;
         let turn = self.gate(caller, id).await?.call.turn;
@@ -64,7 +50,7 @@ impl Runtime {
             Some(first) if first.verdict != answer.into() => {
                 Err(Refusal::GateClosed { gate: id, verdict: first.verdict, by: first.by.clone() }.into())
             }
-            _ => Ok(self.view(gate)?),
+            _ => Ok(gate),
         }
     }
 
@@ -76,10 +62,5 @@ impl Runtime {
                 None => log.settlement(id)?.map_or(Ok(None), |settled| Broker::gate_at(log, settled))?,
             };
         Ok(gate.filter(|gate| caller.sees(Some(&gate.endpoint))).ok_or(Refusal::UnknownGate(id))?)
-    }
-
-    pub fn view(&self, gate: Gate) -> Result<GateView, LogError> {
-        let turn = Folded::<Turn>::load_until(&*self.core.log, gate.call.turn, gate.opened)?.state;
-        Ok(GateView { arguments: turn.call(gate.call.index).and_then(|call| call.arguments.clone()), gate })
     }
 }

@@ -23,10 +23,7 @@ use cos_engine::{
     turn::Turn,
 };
 
-pub use self::{
-    gates::GateView,
-    turns::{Submit, TurnPage, TurnQuery},
-};
+pub use self::turns::{Submit, TurnPage, TurnQuery};
 use crate::{
     core::{Core, Ports, Scope, Settings},
     directory::Caller,

@@ -110,7 +110,7 @@ impl Runtime {
 
         let (mut page, mut bytes) = (TurnPage { turns: Vec::new(), next: None }, 0);
         for listing in listings {
-            if page.turns.len() == limit || bytes > limits::TURN_PAGE_BYTES {
+            if page.turns.len() == limit || bytes > limits::PAGE_BYTES {
                 page.next = Some(listing.number.next());
                 break;
             }

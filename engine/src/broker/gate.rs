@@ -5,8 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    driver::Folded,
     ids::{CallId, Digest, EndpointId, GateId, Seq, Time, ToolName},
+    journal::Records,
+    log::LogError,
     ports::tool::Traits,
+    turn::Turn,
 };
 
 /// A call, as far as facts describe it.
@@ -107,6 +111,24 @@ impl Gate {
 
     pub fn is_open(&self, now: Time) -> bool {
         self.settlement.is_none() && now < self.expires
+    }
+
+    /// Why the owner is asked, in words.
+    pub fn reason(&self) -> String {
+        match self.concern {
+            Concern::Class => format!("Tools of class {} need your approval.", self.action.traits.class),
+            Concern::Repeat => "This turn has already made this very call.".into(),
+            Concern::UnresolvedTwin => {
+                "An identical call was cut off earlier, and may have taken effect.".into()
+            }
+            Concern::UnknownOutcome => "This call was cut off. Nobody knows whether it took effect.".into(),
+        }
+    }
+
+    /// Exactly what it would run. They are its turn's content, so they go when that is forgotten.
+    pub fn arguments(&self, log: &dyn Records) -> Result<Option<Arc<str>>, LogError> {
+        let turn = Folded::<Turn>::load_until(log, self.call.turn, self.opened)?.state;
+        Ok(turn.call(self.call.index).and_then(|call| call.arguments.clone()))
     }
 
     /// Its newest record.

@@ -1,0 +1,52 @@
+use cos_actors::{Caller, Scope};
+use cos_engine::broker::Halt;
+use cos_proto::v1::{self, control_server::Control};
+use tonic::{Request, Response};
+
+use super::{Grpc, Reply, open};
+use crate::wire;
+
+#[tonic::async_trait]
+impl Control for Grpc {
+    async fn get_status(&self, request: Request<v1::GetStatusRequest>) -> Reply<v1::Status> {
+        self.status(&open(request)?.0).await
+    }
+
+    async fn halt(&self, request: Request<v1::HaltRequest>) -> Reply<v1::Status> {
+        let (caller, _) = open(request)?;
+        self.runtime.halt(&caller).await.map_err(wire::status)?;
+        self.status(&caller).await
+    }
+
+    async fn resume(&self, request: Request<v1::ResumeRequest>) -> Reply<v1::Status> {
+        let (caller, _) = open(request)?;
+        self.runtime.resume(&caller).await.map_err(wire::status)?;
+        self.status(&caller).await
+    }
+}
+
+impl Grpc {
+    async fn status(&self, caller: &Caller) -> Reply<v1::Status> {
+        let status = self.runtime.status(caller).await.map_err(wire::status)?;
+        let download = status.model.download;
+        Ok(Response::new(v1::Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            caller: Some(wire::endpoint(&caller.endpoint, caller.rights)),
+            cursor: status.cursor.to_string(),
+            seq: status.cursor.seq.0,
+            model: Some(v1::Model {
+                name: wire::text(status.model.name),
+                notice: status.model.notice.unwrap_or_default(),
+                downloaded_bytes: download.map_or(0, |download| download.done_bytes),
+                download_bytes: download.map_or(0, |download| download.total_bytes),
+            }),
+            unfinished_turns: status.unfinished_turns as u32,
+            open_gates: status.open_gates as u32,
+            halted: status.halt.is_some(),
+            under_review: status.halt == Some(Halt::Recovery),
+            problems: status.problems,
+            commits: status.commits,
+            temporary: status.scope == Scope::OwnWork,
+        }))
+    }
+}

@@ -1,0 +1,63 @@
+//! The gRPC face: the complete API.
+
+mod audit;
+mod control;
+mod endpoints;
+mod feed;
+mod gates;
+mod health;
+mod turns;
+
+use std::{fmt::Display, io, str::FromStr};
+
+use cos_actors::{Caller, Runtime};
+use cos_proto::v1::{
+    audit_server::AuditServer, control_server::ControlServer, endpoints_server::EndpointsServer,
+    feed_server::FeedServer, gates_server::GatesServer, turns_server::TurnsServer,
+};
+use futures::stream::BoxStream;
+use tonic::{Request, Response, Status, service::Routes};
+use tonic_health::pb::health_server::HealthServer;
+
+use crate::wire;
+
+#[derive(Clone)]
+struct Grpc {
+    runtime: Runtime,
+}
+
+type Reply<T> = Result<Response<T>, Status>;
+type Replies<T> = BoxStream<'static, Result<T, Status>>;
+
+pub fn routes(runtime: &Runtime) -> io::Result<Routes> {
+    let grpc = Grpc { runtime: runtime.clone() };
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(cos_proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    Ok(Routes::new(TurnsServer::new(grpc.clone()))
+        .add_service(FeedServer::new(grpc.clone()))
+        .add_service(GatesServer::new(grpc.clone()))
+        .add_service(EndpointsServer::new(grpc.clone()))
+        .add_service(ControlServer::new(grpc.clone()))
+        .add_service(AuditServer::new(grpc.clone()))
+        .add_service(HealthServer::new(grpc))
+        .add_service(reflection().build_v1().map_err(io::Error::other)?)
+        .add_service(reflection().build_v1alpha().map_err(io::Error::other)?))
+}
+
+/// Who is calling, and with what.
+fn open<T>(request: Request<T>) -> Result<(Caller, T), Status> {
+    let (_, mut extensions, message) = request.into_parts();
+    Ok((extensions.remove().ok_or_else(wire::token_needed)?, message))
+}
+
+fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, Status> {
+    text.parse().map_err(wire::invalid)
+}
+
+/// Protobuf gives an absent string as an empty one.
+fn parse_if_given<T: FromStr<Err: Display>>(text: &str) -> Result<Option<T>, Status> {
+    (!text.is_empty()).then(|| parse(text)).transpose()
+}

@@ -1,0 +1,9 @@
+//! The faces of cos, all on one port. A face translates; the runtime decides.
+
+mod access;
+mod grpc;
+mod listen;
+mod server;
+pub mod wire;
+
+pub use self::server::{Server, ServerError};

@@ -1,0 +1,51 @@
+//! The one place where an error becomes a gRPC status.
+
+use std::fmt::Display;
+
+use cos_engine::{
+    log::LogError,
+    refusal::{Error, Refusal},
+};
+use tonic::{Code, Status, metadata::MetadataValue};
+
+pub fn status(error: impl Into<Error>) -> Status {
+    let error = error.into();
+    let (code, name) = match &error {
+        Error::Refused(refusal) => (refusal_code(refusal), refusal.into()),
+        Error::Log(LogError::Closed) => (Code::Unavailable, "shutting_down"),
+        Error::Log(LogError::DiskFull { .. }) => (Code::ResourceExhausted, "disk_full"),
+        Error::Log(LogError::NoSuchEvent(_)) => (Code::NotFound, "unknown_event"),
+        Error::Log(LogError::Damaged(_)) => (Code::DataLoss, "log_damaged"),
+        Error::Log(_) => (Code::Internal, "log_failed"),
+    };
+    coded(code, name, error)
+}
+
+pub fn invalid(problem: impl Display) -> Status {
+    coded(Code::InvalidArgument, "malformed", problem)
+}
+
+pub fn token_needed() -> Status {
+    let message = "send a token as `authorization: Bearer <token>`; `cos endpoint add NAME` makes one";
+    coded(Code::Unauthenticated, "token_needed", message)
+}
+
+fn refusal_code(refusal: &Refusal) -> Code {
+    use Refusal::*;
+    match refusal {
+        Empty(_) | TooLong { .. } | BuiltInEndpoint(_) => Code::InvalidArgument,
+        KeyReused(_) | EndpointExists(_) => Code::AlreadyExists,
+        TooManyTurns | TooManyEndpoints | Busy => Code::ResourceExhausted,
+        UnknownTurn(_) | UnknownGate(_) | UnknownEndpoint(_) => Code::NotFound,
+        GateClosed { .. } | NotRunYet(_) => Code::FailedPrecondition,
+        ForeignCursor => Code::OutOfRange,
+        Forbidden { .. } | UnderReview => Code::PermissionDenied,
+        UnknownToken => Code::Unauthenticated,
+    }
+}
+
+fn coded(code: Code, name: &'static str, message: impl Display) -> Status {
+    let mut status = Status::new(code, message.to_string());
+    status.metadata_mut().insert(cos_proto::ERROR_CODE_KEY, MetadataValue::from_static(name));
+    status
+}

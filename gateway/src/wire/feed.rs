@@ -1,0 +1,81 @@
+use cos_actors::{Delta, FeedItem, Runtime};
+use cos_engine::{
+    broker::{self, Broker},
+    driver::Folded,
+    event::Event,
+    log::LogError,
+    record::{Entity, Header},
+    turn::{self, Turn},
+};
+use cos_proto::v1::{self, event::Change, feed_item::Item};
+
+use super::{
+    gate, text, timestamp,
+    turn::{receipt, usage},
+};
+
+pub fn feed_item(runtime: &Runtime, item: FeedItem) -> Result<v1::FeedItem, LogError> {
+    let item = match item {
+        FeedItem::Delta(Delta { turn, attempt, offset, text }) => {
+            Item::Delta(v1::Delta { turn_id: turn.to_string(), attempt, offset: offset as u64, text })
+        }
+        FeedItem::Stored { record, event } => {
+            let header = &record.header;
+            Item::Event(v1::Event {
+                cursor: runtime.cursor(header.seq).to_string(),
+                seq: header.seq.0,
+                time: Some(timestamp(header.time)),
+                kind: event.kind(),
+                turn_id: text(event.turn(&header.entity)),
+                endpoint: text(header.endpoint.as_ref()),
+                change: change(runtime, header, &event)?,
+            })
+        }
+    };
+    Ok(v1::FeedItem { item: Some(item) })
+}
+
+fn change(runtime: &Runtime, header: &Header, event: &Event) -> Result<Option<Change>, LogError> {
+    let log = &**runtime.log();
+    let the_gate = || Broker::gate_at(log, header.seq)?.map(|it| gate(runtime, &it)).transpose();
+    Ok(match (event, &header.entity) {
+        (Event::Turn(event), Entity::Turn(id)) => {
+            turn_change(runtime, &Folded::<Turn>::load_until(log, *id, header.seq)?.state, event)
+        }
+        (Event::Broker(broker::Event::GateOpened { .. }), _) => the_gate()?.map(Change::GateOpened),
+        (Event::Broker(broker::Event::GateSettled { .. }), _) => the_gate()?.map(Change::GateSettled),
+        (Event::Broker(broker::Event::Halted { .. }), _) => Some(Change::Halted(true)),
+        (Event::Broker(broker::Event::Resumed { .. }), _) => Some(Change::Halted(false)),
+        _ => None,
+    })
+}
+
+fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Change> {
+    use turn::Event::*;
+    let round = v1::Round { attempt: turn.requests, model: text(turn.model()), ..v1::Round::default() };
+    Some(match event {
+        Accepted { .. } => Change::TurnAccepted(super::turn(runtime, turn)),
+        Admitted { .. } | Held {} | Recovered {} | Proceeded {} => {
+            Change::TurnChanged(super::turn(runtime, turn))
+        }
+        Ended { .. } => Change::TurnEnded(super::turn(runtime, turn)),
+        RoundStarted { .. } => Change::RoundStarted(round),
+        RoundFailed { error, .. } => Change::RoundFailed(v1::Round { error: text(error.get()), ..round }),
+        RoundFinished { calls, usage: used, output, .. } => {
+            let new_calls = turn.numbered_calls().skip(turn.calls.len() - calls.len());
+            Change::RoundFinished(v1::Round {
+                text: text(output.get().map(|output| &output.text)),
+                calls: new_calls.map(|(index, call)| receipt(turn, index, call)).collect(),
+                usage: usage(*used),
+                ..round
+            })
+        }
+        CallGated { call, .. }
+        | CallStarted { call, .. }
+        | CallWithheld { call }
+        | CallFinished { call, .. }
+        | CallDropped { call, .. }
+        | CallAbandoned { call } => Change::CallChanged(receipt(turn, *call, turn.call(*call)?)),
+        CancelRequested { .. } => return None,
+    })
+}

@@ -1,0 +1,38 @@
+use cos_actors::Runtime;
+use cos_engine::{
+    broker::{Concern, Gate, Verdict},
+    log::LogError,
+};
+use cos_proto::v1;
+
+use super::{class, text, timestamp};
+
+pub fn gate(runtime: &Runtime, gate: &Gate) -> Result<v1::Gate, LogError> {
+    let kind = match gate.concern {
+        Concern::Class | Concern::Repeat | Concern::UnresolvedTwin => v1::GateKind::Approval,
+        Concern::UnknownOutcome => v1::GateKind::UnknownOutcome,
+    };
+    let state = match gate.verdict() {
+        None => v1::GateState::Open,
+        Some(Verdict::Approved) => v1::GateState::Approved,
+        Some(Verdict::Denied) => v1::GateState::Denied,
+        Some(Verdict::Happened) => v1::GateState::Happened,
+        Some(Verdict::Expired) => v1::GateState::Expired,
+        Some(Verdict::Cancelled) => v1::GateState::Cancelled,
+    };
+    Ok(v1::Gate {
+        gate_id: gate.id.to_string(),
+        turn_id: gate.call.turn.to_string(),
+        call_id: gate.call.to_string(),
+        kind: kind.into(),
+        reason: gate.reason(),
+        tool: gate.action.tool.to_string(),
+        class: class(gate.action.traits.class).into(),
+        arguments_json: text(gate.arguments(&**runtime.log())?),
+        state: state.into(),
+        answered_by: text(gate.settlement.as_ref().and_then(|settlement| settlement.by.as_ref())),
+        endpoint: gate.endpoint.to_string(),
+        opened_at: Some(timestamp(gate.opened_at)),
+        expires_at: Some(timestamp(gate.expires)),
+    })
+}

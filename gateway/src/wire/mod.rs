@@ -1,0 +1,73 @@
+//! The core's types as `cos.v1` messages. Wire types go no further in than this crate.
+
+mod error;
+mod feed;
+mod gate;
+mod turn;
+
+use cos_engine::{
+    endpoint::{Rights, Role},
+    ids::{EndpointId, Time},
+    ports::tool::Class,
+};
+use cos_proto::v1;
+use cos_replay::audit::Entry;
+use prost_types::Timestamp;
+
+pub(crate) use self::{
+    error::{invalid, status, token_needed},
+    feed::feed_item,
+    gate::gate,
+    turn::turn,
+};
+
+pub fn audit_entry(Entry { header, kind, turn, facts }: Entry) -> v1::AuditEntry {
+    v1::AuditEntry {
+        seq: header.seq.0,
+        time: Some(timestamp(header.time)),
+        entity: header.entity.to_string(),
+        kind,
+        cause: header.cause.unwrap_or_default().0,
+        endpoint: text(header.endpoint),
+        turn_id: text(turn),
+        facts_json: facts.to_string(),
+    }
+}
+
+pub(crate) fn endpoint(id: &EndpointId, rights: Rights) -> v1::Endpoint {
+    let role = match rights.role {
+        Role::Host => v1::Role::Host,
+        Role::Device => v1::Role::Device,
+        Role::Local => v1::Role::Local,
+        Role::Program => v1::Role::Program,
+    };
+    v1::Endpoint {
+        name: id.to_string(),
+        role: role.into(),
+        may_answer: rights.answers_gates(),
+        added_at: None,
+    }
+}
+
+pub(crate) fn timestamp(time: Time) -> Timestamp {
+    let time = time.timestamp();
+    Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
+}
+
+/// Protobuf has an empty string for an absent one.
+pub(crate) fn text(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn class(class: Class) -> v1::ToolClass {
+    match class {
+        Class::Read => v1::ToolClass::Read,
+        Class::Draft => v1::ToolClass::Draft,
+        Class::Send => v1::ToolClass::Send,
+        Class::Delete => v1::ToolClass::Delete,
+        Class::Spend => v1::ToolClass::Spend,
+        Class::Book => v1::ToolClass::Book,
+        Class::Execute => v1::ToolClass::Execute,
+        Class::Credential => v1::ToolClass::Credential,
+    }
+}

@@ -1,0 +1,97 @@
+use cos_actors::Runtime;
+use cos_engine::{
+    ports::model::Usage,
+    turn::{Call, Origin, State, Status, Turn},
+};
+use cos_proto::v1;
+
+use super::{class, text, timestamp};
+
+const DETAIL_BYTES: usize = 1024;
+
+pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
+    let accepted = turn.accepted.as_ref();
+    let request = accepted.and_then(|accepted| accepted.request.as_deref());
+    v1::Turn {
+        turn_id: turn.id.to_string(),
+        number: accepted.map_or(0, |accepted| accepted.number.0),
+        state: state(turn.state()).into(),
+        conversation: text(request.map(|request| &request.conversation)),
+        endpoint: text(accepted.map(|accepted| &accepted.endpoint)),
+        origin: accepted.map_or(v1::Origin::Unspecified, |accepted| origin(accepted.origin)).into(),
+        text: text(request.map(|request| &request.text)),
+        reply: text(turn.reply()),
+        truncated: turn.rounds.last().is_some_and(|round| round.truncated),
+        error: text(turn.ended.as_ref().and_then(|ended| ended.error.as_ref())),
+        model: text(turn.model()),
+        receipts: turn.numbered_calls().map(|(index, call)| receipt(turn, index, call)).collect(),
+        held: turn.is_held && turn.ended.is_none(),
+        tainted: turn.tainted,
+        forgotten: request.is_none(),
+        usage: usage(turn.rounds.iter().filter_map(|round| round.usage)),
+        accepted_at: accepted.map(|accepted| timestamp(accepted.time)),
+        ended_at: turn.ended.as_ref().map(|ended| timestamp(ended.time)),
+        cursor: runtime.cursor(turn.seq).to_string(),
+        seq: turn.seq.0,
+    }
+}
+
+pub(super) fn receipt(turn: &Turn, index: u16, call: &Call) -> v1::Receipt {
+    v1::Receipt {
+        call_id: turn.call_id(index).to_string(),
+        tool: text(call.action().map(|action| &action.tool)),
+        class: call.action().map_or(v1::ToolClass::Unspecified, |action| class(action.traits.class)).into(),
+        arguments_json: text(call.arguments.as_ref()),
+        status: status(call.status()).into(),
+        detail: text(call.text.as_ref().map(|text| &text[..text.floor_char_boundary(DETAIL_BYTES)])),
+        runs: call.runs.into(),
+        gate_id: text(call.gate),
+    }
+}
+
+pub(super) fn usage(rounds: impl IntoIterator<Item = Usage>) -> Option<v1::Usage> {
+    rounds.into_iter().fold(None, |sum, round| {
+        let sum = sum.unwrap_or(v1::Usage { cost_micros: Some(0), ..v1::Usage::default() });
+        Some(v1::Usage {
+            input_tokens: sum.input_tokens + u64::from(round.input_tokens),
+            cached_tokens: sum.cached_tokens + u64::from(round.cached_tokens),
+            output_tokens: sum.output_tokens + u64::from(round.output_tokens),
+            cost_micros: sum.cost_micros.zip(round.cost_micros).map(|(sum, cost)| sum.saturating_add(cost)),
+        })
+    })
+}
+
+fn state(state: State) -> v1::TurnState {
+    match state {
+        State::Accepted => v1::TurnState::Accepted,
+        State::Running => v1::TurnState::Running,
+        State::Waiting => v1::TurnState::Waiting,
+        State::Completed => v1::TurnState::Completed,
+        State::Failed => v1::TurnState::Failed,
+        State::Cancelled => v1::TurnState::Cancelled,
+    }
+}
+
+fn origin(origin: Origin) -> v1::Origin {
+    match origin {
+        Origin::Typed => v1::Origin::Typed,
+        Origin::Voice => v1::Origin::Voice,
+        Origin::Touch => v1::Origin::Touch,
+    }
+}
+
+fn status(status: Status) -> v1::CallStatus {
+    match status {
+        Status::Pending => v1::CallStatus::Pending,
+        Status::Waiting => v1::CallStatus::Waiting,
+        Status::Running => v1::CallStatus::Running,
+        Status::Reported => v1::CallStatus::Reported,
+        Status::Happened => v1::CallStatus::Happened,
+        Status::Failed => v1::CallStatus::Failed,
+        Status::Unknown => v1::CallStatus::Unknown,
+        Status::Invalid => v1::CallStatus::Invalid,
+        Status::Denied => v1::CallStatus::Denied,
+        Status::Expired => v1::CallStatus::Expired,
+        Status::Cancelled => v1::CallStatus::Cancelled,
+    }
+}
