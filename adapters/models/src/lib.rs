@@ -1,11 +1,15 @@
 //! Model providers behind the model port.
 
 mod discover;
+#[cfg(feature = "embedded")]
+mod embedded;
 mod fixed;
 mod http;
 pub mod limits;
 mod openai;
 
 pub use discover::{Candidate, DEFAULT_CANDIDATES, discover, first_model};
+#[cfg(feature = "embedded")]
+pub use embedded::{Embedded, EmbeddedConfig};
 pub use fixed::Fixed;
 pub use openai::{ConfigError, OpenAi, OpenAiConfig};

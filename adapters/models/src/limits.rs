@@ -30,3 +30,28 @@ pub const OLLAMA_MODELS: usize = 16;
 pub const DEFAULT_CONTEXT_TOKENS: u32 = 32_768;
 /// Ollama's smallest default. Its `/v1` route drops whatever does not fit, without an error.
 pub const OLLAMA_CONTEXT_TOKENS: u32 = 4096;
+
+/// The model that runs inside this process.
+pub mod embedded {
+    use std::time::Duration;
+
+    /// Whatever a model allows. On a CPU a longer prompt takes many minutes and gigabytes.
+    pub const CONTEXT_TOKENS: usize = 8192;
+    /// A prompt must leave this much of the window for the reply, unless it asks for less.
+    pub const REPLY_TOKENS: usize = 256;
+    /// Prose has about four. A prompt with more than this for each token of the window is refused unread.
+    pub const BYTES_PER_TOKEN: usize = 16;
+    /// Tokens of the prompt that are read in one pass.
+    pub const BATCH_TOKENS: usize = 128;
+
+    /// A reply has fallen into a loop once it ends in this many copies of one passage,
+    pub const LOOP_COPIES: usize = 5;
+    /// and they cover at least this many tokens.
+    pub const LOOP_TOKENS: usize = 160;
+
+    /// The weights leave memory after this long without a round.
+    pub const IDLE: Duration = Duration::from_secs(10 * 60);
+    /// A hub that sends nothing for this long has failed.
+    pub const HUB_SILENCE: Duration = Duration::from_secs(60);
+    pub const HUB_REDIRECTS: usize = 5;
+}
