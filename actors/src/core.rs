@@ -103,9 +103,9 @@ impl Core {
         }
     }
 
-    pub fn adopt(self: &Arc<Self>, turn: TurnId) {
-        if self.settings.scope == Scope::OwnWork && self.adopted.lock().insert(turn) {
-            self.wake::<Turn>(turn);
+    pub fn adopt(&self, turn: TurnId) {
+        if self.settings.scope == Scope::OwnWork {
+            self.adopted.lock().insert(turn);
         }
     }
 

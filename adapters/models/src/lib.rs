@@ -6,10 +6,12 @@ mod embedded;
 mod fixed;
 mod http;
 pub mod limits;
+mod on_demand;
 mod openai;
 
 pub use discover::{Candidate, DEFAULT_CANDIDATES, discover, first_model};
 #[cfg(feature = "embedded")]
 pub use embedded::{Embedded, EmbeddedConfig};
 pub use fixed::Fixed;
+pub use on_demand::OnDemand;
 pub use openai::{ConfigError, OpenAi, OpenAiConfig};

@@ -1,0 +1,81 @@
+use std::{
+    io::{self, IsTerminal, Read},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use cos_engine::{limits, refusal::Refusal};
+use cos_proto::v1;
+
+use crate::{
+    follow::follow,
+    home::Home,
+    hosting::Purpose,
+    session::{self, Access, Session},
+    show::{self, Out},
+};
+
+#[derive(Args)]
+pub struct Ask {
+    /// What to ask; `-` reads it from standard input
+    #[arg(required = io::stdin().is_terminal())]
+    text: Vec<String>,
+    /// An idempotency key: asking again with it gives the same turn
+    #[arg(long)]
+    key: Option<String>,
+    /// The conversation to ask in, rather than today's
+    #[arg(long)]
+    conversation: Option<String>,
+    /// Print the turn's id as soon as it is stored, and leave it to the server
+    #[arg(long)]
+    no_wait: bool,
+}
+
+impl Ask {
+    pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
+        let text =
+            if self.text.is_empty() || self.text == ["-"] { read_input()? } else { self.text.join(" ") };
+        Refusal::check_length("text", &text, limits::TURN_TEXT_BYTES)?;
+        let no_server = "--no-wait needs a server to leave the turn to; start one with `cos serve`";
+        if self.no_wait {
+            ensure!(matches!(session::access(home).await?, Access::Served { .. }), no_server);
+        }
+        Session::run(home, Purpose::RunTurns, out, async |session| {
+            ensure!(!(self.no_wait && session.is_temporary()), no_server);
+            let turn = submit(session, text, self.key, self.conversation).await?;
+            if !self.no_wait {
+                return follow(session, out, turn).await;
+            }
+            out.print(|| show::turn::json(&turn, &[]), || turn.turn_id.clone())?;
+            Ok(ExitCode::SUCCESS)
+        })
+        .await
+    }
+}
+
+/// There is always a key, so that a lost answer can be asked for again.
+pub async fn submit(
+    session: &mut Session,
+    text: String,
+    key: Option<String>,
+    conversation: Option<String>,
+) -> Result<v1::Turn> {
+    let request = v1::SubmitRequest {
+        text,
+        idempotency_key: key
+            .filter(|key| !key.is_empty())
+            .unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
+        conversation: conversation.unwrap_or_default(),
+        ..Default::default()
+    };
+    session.persist(async |client| Ok(client.turns().submit(request.clone()).await?.into_inner())).await
+}
+
+fn read_input() -> Result<String> {
+    let mut bytes = Vec::new();
+    io::stdin().take(limits::TURN_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    let kib = limits::TURN_TEXT_BYTES / 1024;
+    ensure!(bytes.len() <= limits::TURN_TEXT_BYTES, "the text is over the limit of {kib} KiB; shorten it");
+    String::from_utf8(bytes).context("standard input is not UTF-8 text")
+}

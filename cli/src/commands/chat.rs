@@ -1,0 +1,74 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use tonic::Status;
+
+use super::ask::submit;
+use crate::{
+    client,
+    follow::follow,
+    home::Home,
+    hosting::Purpose,
+    keyboard::{Keyboard, Typed},
+    session::Session,
+    show::{Out, safe},
+};
+
+#[derive(Args)]
+pub struct Chat {
+    /// The conversation to talk in, rather than today's
+    #[arg(long)]
+    conversation: Option<String>,
+}
+
+impl Chat {
+    pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
+        Session::run(home, Purpose::RunTurns, out, async |session| {
+            if out.is_interactive() {
+                greet(session).await?;
+            }
+            let keyboard = Keyboard::new()?;
+            let mut status = ExitCode::SUCCESS;
+            loop {
+                match keyboard.message(if out.is_interactive() { "> " } else { "" }).await? {
+                    Typed::Line(line) if matches!(line.trim(), "/quit" | "/exit") => break,
+                    Typed::Line(line) if !line.trim().is_empty() => {
+                        if self.say(session, out, line).await? != ExitCode::SUCCESS && !out.is_interactive() {
+                            status = ExitCode::FAILURE;
+                        }
+                    }
+                    Typed::Line(_) => {}
+                    Typed::Interrupt => eprintln!("Ctrl-D leaves."),
+                    Typed::End => break,
+                }
+            }
+            Ok(status)
+        })
+        .await
+    }
+
+    async fn say(&self, session: &mut Session, out: Out, text: String) -> Result<ExitCode> {
+        let status = match submit(session, text, None, self.conversation.clone()).await {
+            Ok(turn) => follow(session, out, turn).await?,
+            // One refused message does not end the conversation.
+            Err(refusal) if refusal.is::<Status>() && !client::is_disconnect(&refusal) => {
+                eprintln!("Not sent: {}.", safe::text(&client::explain(&refusal)));
+                ExitCode::FAILURE
+            }
+            Err(error) => return Err(error),
+        };
+        if out.is_interactive() {
+            eprintln!();
+        }
+        Ok(status)
+    }
+}
+
+async fn greet(session: &Session) -> Result<()> {
+    let status = session.client.status().await?;
+    eprintln!("cos {}. Ctrl-C cancels a turn, and Ctrl-D leaves.", status.version);
+    super::status::remarks(&status).iter().for_each(|remark| eprintln!("{}", safe::text(remark)));
+    eprintln!();
+    Ok(())
+}

@@ -1,0 +1,23 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::{
+    home::Home,
+    hosting::Purpose,
+    session::Session,
+    show::{Out, gate},
+};
+
+pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
+    let gates =
+        Session::run(home, Purpose::Manage, out, async |session| Ok(session.client.open_gates("").await?))
+            .await?;
+    if gates.is_empty() && !out.is_json {
+        eprintln!("Nothing is waiting for you.");
+    }
+    for open in &gates {
+        out.print(|| gate::json(open), || format!("Turn {}\n{}", open.turn_id, gate::with_advice(open)))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,75 @@
+//! One command, one file.
+
+mod answer;
+mod ask;
+mod audit;
+mod cancel;
+mod chat;
+mod endpoint;
+mod gates;
+mod halt;
+mod serve;
+mod status;
+mod turn;
+mod turns;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::{home::Home, show::Out};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the server, for devices and for work that goes on unattended
+    Serve,
+    /// Have a conversation
+    Chat(chat::Chat),
+    /// Ask one thing
+    Ask(ask::Ask),
+    /// Show a turn
+    Turn(turn::ShowTurn),
+    /// List the latest turns
+    Turns(turns::ListTurns),
+    /// List the gates that wait for an answer
+    Gates,
+    /// Let a call run or, after an unknown outcome, run again
+    Approve(answer::Approve),
+    /// Refuse a call or, after an unknown outcome, drop it
+    Deny(answer::Deny),
+    /// Stop a turn
+    Cancel(cancel::Cancel),
+    /// Stop all actions until `cos resume`
+    Halt,
+    /// Lift a halt
+    Resume,
+    /// Show the model, the open work and any problems
+    Status,
+    /// Give a device or a program a token, or take it away
+    #[command(subcommand)]
+    Endpoint(endpoint::Endpoint),
+    /// List the events in the log
+    Audit(audit::Audit),
+}
+
+impl Command {
+    pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
+        match self {
+            Self::Serve => serve::run(home, out).await,
+            Self::Chat(chat) => chat.run(home, out).await,
+            Self::Ask(ask) => ask.run(home, out).await,
+            Self::Turn(turn) => turn.run(home, out).await,
+            Self::Turns(turns) => turns.run(home, out).await,
+            Self::Gates => gates::run(home, out).await,
+            Self::Approve(approve) => approve.run(home, out).await,
+            Self::Deny(deny) => deny.run(home, out).await,
+            Self::Cancel(cancel) => cancel.run(home, out).await,
+            Self::Halt => halt::halt(home, out).await,
+            Self::Resume => halt::resume(home, out).await,
+            Self::Status => status::run(home, out).await,
+            Self::Endpoint(endpoint) => endpoint.run(home, out).await,
+            Self::Audit(audit) => audit.run(home, out).await,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+use std::{
+    process::ExitCode,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use crate::{
+    home::{HolderKind, Home, Lock},
+    hosting::{Hosting, Purpose},
+    show::Out,
+    signals::Signals,
+};
+
+/// With the time to stop the MCP servers and close the log, a stop stays within five seconds.
+const TOOL_PATIENCE: Duration = Duration::from_secs(3);
+/// A short command may have the home just as the server starts.
+const COMMAND_PATIENCE: Duration = Duration::from_secs(3);
+
+pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
+    let lock = lock(home).await?;
+    let mut signals = Signals::catch()?;
+    let hosting = Hosting::start(home, lock, Purpose::Serve).await?;
+    let address = hosting.address;
+    tracing::info!(%address, events = hosting.server.runtime().log().last().0, "serving");
+    if out.is_json {
+        out.print(|| json!({ "address": address }), String::new)?;
+    }
+
+    signals.any().await;
+    tracing::info!("stopping");
+    hosting.stop(TOOL_PATIENCE).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn lock(home: &Home) -> Result<Lock> {
+    let deadline = Instant::now() + COMMAND_PATIENCE;
+    loop {
+        let holder = match home.try_lock(HolderKind::Server)? {
+            Ok(lock) => return Ok(lock),
+            Err(holder) => holder,
+        };
+        let (root, at) =
+            (home.root().display(), holder.address.map(|it| format!(", at {it}")).unwrap_or_default());
+        match holder.kind {
+            HolderKind::Server => {
+                bail!("a server is already running on {root}{at}; stop it first, or set another COS_HOME")
+            }
+            HolderKind::Command if Instant::now() < deadline => {
+                tokio::time::sleep(Duration::from_millis(10)).await
+            }
+            HolderKind::Command => {
+                bail!("a command such as `cos chat` is already running on {root}; end it first")
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use cos_proto::v1;
+use serde_json::json;
+
+use crate::{
+    home::Home,
+    hosting::Purpose,
+    session::Session,
+    show::{Out, given},
+};
+
+pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
+    let status =
+        Session::run(home, Purpose::Manage, out, async |session| Ok(session.client.status().await?)).await?;
+    let model = status.model.clone().unwrap_or_default();
+    let json = || {
+        json!({
+            "serving": !status.temporary,
+            "version": status.version,
+            "model": given(&model.name),
+            "notice": given(&model.notice),
+            "seq": status.seq,
+            "cursor": status.cursor,
+            "unfinished_turns": status.unfinished_turns,
+            "open_gates": status.open_gates,
+            "halted": status.halted,
+            "under_review": status.under_review,
+            "problems": status.problems,
+        })
+    };
+    let words = || {
+        let server = if status.temporary { "No server is running" } else { "The server is running" };
+        let mut lines =
+            vec![format!("{server}. Events: {}. Unfinished turns: {}.", status.seq, status.unfinished_turns)];
+        lines.extend(given(&model.name).map(|name| format!("{name} answers.")));
+        lines.extend(given(&model.notice).map(Into::into));
+        lines.extend(remarks(&status));
+        lines.join("\n")
+    };
+    out.print(json, words)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// What needs the owner's attention.
+pub fn remarks(status: &v1::Status) -> Vec<String> {
+    let gates = (status.open_gates > 0)
+        .then(|| format!("Open gates: {}. `cos gates` shows them.", status.open_gates));
+    let halt = status.halted.then(|| match status.under_review {
+        true => "The log was restored or repaired. Review it, then run `cos resume`.".into(),
+        false => "Actions are halted. `cos resume` lifts that.".into(),
+    });
+    gates.into_iter().chain(halt).chain(status.problems.iter().cloned()).collect()
+}

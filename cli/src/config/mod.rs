@@ -1,0 +1,177 @@
+//! `config.toml`. Every key is optional, and every fault names its line.
+
+mod mcp;
+mod provider;
+
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    fs,
+    net::{SocketAddr, ToSocketAddrs},
+    ops::Range,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Error, Result, anyhow};
+use cos_engine::{
+    broker::Policy,
+    log::{At, files},
+};
+use jiff::{SignedDuration, tz::TimeZone};
+use serde::{Deserialize, Deserializer, de::Error as _};
+use toml::Spanned;
+
+use self::mcp::Mcp;
+pub use self::provider::{Choice, Kind, Provider};
+use crate::home::{Home, expand_tilde};
+
+const DEFAULT_LISTEN: &str = "127.0.0.1:18300";
+
+pub struct Config {
+    keys: Keys,
+    source: Source,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Keys {
+    listen: Option<Spanned<String>>,
+    timezone: Option<Spanned<String>>,
+    notes: Option<Spanned<PathBuf>>,
+    providers: BTreeMap<String, Spanned<Provider>>,
+    models: Models,
+    mcp: BTreeMap<String, Spanned<Mcp>>,
+    gates: Gates,
+    speech: Speech,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Models {
+    quick: Option<Spanned<String>>,
+    plan: Option<Spanned<String>>,
+    fallback: Vec<Spanned<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Gates {
+    lifetime: Option<Wait>,
+    local_may_answer: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Speech {
+    model: Option<String>,
+}
+
+impl Config {
+    pub fn load(home: &Home) -> Result<Self> {
+        let path = home.config();
+        let text = files::if_present(fs::read_to_string(&path)).at(&path)?.unwrap_or_default();
+        let source = Source { path, text, home: home.clone() };
+        // toml's own message quotes the line, which may hold a key.
+        let keys = toml::from_str(&source.text)
+            .map_err(|it| source.fault(it.span().unwrap_or_default(), it.message()))?;
+        let config = Self { keys, source };
+        config.check_providers()?;
+        config.time_zone()?;
+        Ok(config)
+    }
+
+    pub fn listen(&self) -> Result<SocketAddr> {
+        let Some(listen) = &self.keys.listen else { return Ok(DEFAULT_LISTEN.parse()?) };
+        let addresses = listen.get_ref().trim().to_socket_addrs().into_iter().flatten();
+        let fault = || format!("`listen` must be an address and a port, such as \"{DEFAULT_LISTEN}\"");
+        addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| self.source.fault(listen.span(), fault()))
+    }
+
+    pub fn time_zone(&self) -> Result<TimeZone> {
+        let Some(name) = &self.keys.timezone else { return Ok(TimeZone::system()) };
+        TimeZone::get(name.get_ref().trim()).map_err(|_| {
+            self.source.fault(name.span(), "there is no such time zone; use a name such as \"Europe/Lisbon\"")
+        })
+    }
+
+    /// Only the default folder is created, so that a mistyped path is noticed.
+    pub fn notes(&self) -> Result<PathBuf> {
+        let Some(named) = &self.keys.notes else {
+            let folder = self.source.home.default_notes();
+            files::create_folder(&folder)?;
+            return Ok(folder);
+        };
+        let folder = self.source.resolve(named.get_ref())?;
+        if !folder.is_dir() {
+            return Err(self.source.fault(named.span(), format!("{} is not a folder", folder.display())));
+        }
+        Ok(folder)
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.keys.gates.lifetime.map_or_else(Policy::default, |Wait(gate_lifetime)| Policy { gate_lifetime })
+    }
+
+    pub fn local_may_answer(&self) -> bool {
+        self.keys.gates.local_may_answer
+    }
+
+    /// Keys that are set, and that this version does nothing with.
+    pub fn unused_keys(&self) -> impl Iterator<Item = &'static str> {
+        let Keys { models, speech, .. } = &self.keys;
+        let keys = [
+            ("models.plan", models.plan.is_some() && models.quick.is_some()),
+            ("models.fallback", !models.fallback.is_empty()),
+            ("speech.model", speech.model.is_some()),
+        ];
+        keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key))
+    }
+}
+
+struct Source {
+    path: PathBuf,
+    text: String,
+    home: Home,
+}
+
+impl Source {
+    fn fault(&self, span: Range<usize>, problem: impl Display) -> Error {
+        let line = 1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
+        anyhow!("{}, line {line}: {problem}", self.path.display())
+    }
+
+    /// A relative path starts at the home, wherever cos is run from.
+    fn resolve(&self, path: &Path) -> Result<PathBuf> {
+        Ok(self.home.root().join(expand_tilde(path)?))
+    }
+}
+
+/// A length of time, such as `"90s"` or `"24h"`.
+#[derive(Clone, Copy)]
+struct Wait(Duration);
+
+impl<'de> Deserialize<'de> for Wait {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let parsed =
+            String::deserialize(from).ok().and_then(|text| text.trim().parse::<SignedDuration>().ok());
+        let wait = parsed.filter(|it| it.is_positive()).map(|it| Self(it.unsigned_abs()));
+        wait.ok_or_else(|| {
+            D::Error::custom("expected a length of time in quotes, such as \"90s\" or \"24h\"")
+        })
+    }
+}
+
+fn is_plain_name(name: &str) -> bool {
+    (1..=32).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
+/// Its error repeats only what looks like a variable's name, since people paste the secret itself here.
+fn secret_variable(name: &str) -> Result<String> {
+    let is_name = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+    std::env::var(name).map_err(|_| match is_name {
+        true => anyhow!("the environment variable {name} is not set"),
+        false => anyhow!("no environment variable has that name; give the variable's name, not its value"),
+    })
+}

@@ -1,0 +1,131 @@
+//! Stays with a turn until it is at rest. At a terminal its reply streams, and its gates are asked.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use cos_proto::v1::{self, Answer, GateKind, TurnState, subscribe_request::Start};
+use tonic::Code;
+
+use crate::{
+    client::Client,
+    keyboard::{Keyboard, Typed},
+    session::Session,
+    show::{self, Out, live::Live, safe},
+    signals::Signals,
+};
+
+/// Follows a turn, shows how it came out, and gives the command's exit status.
+pub async fn follow(session: &mut Session, out: Out, turn: v1::Turn) -> Result<ExitCode> {
+    let id = turn.turn_id.clone();
+    let followed = if out.is_interactive() {
+        converse(session, turn).await
+    } else {
+        let turn = session.persist(async |client| Ok(client.turn(&id, true).await?)).await;
+        async { show::turn::outcome(&session.client, out, &turn?).await }.await
+    };
+    followed.with_context(|| format!("lost track of the turn, which `cos turn {id} --wait` picks up"))
+}
+
+async fn converse(session: &mut Session, turn: v1::Turn) -> Result<ExitCode> {
+    let id = turn.turn_id;
+    let mut signals = Signals::catch()?;
+    let mut live = Live::default();
+    loop {
+        let streamed = tokio::select! {
+            turn = session.persist(async |client| stream(client, &id, &mut live).await) => Some(turn?),
+            () = signals.interruption() => None,
+        };
+        live.pause()?;
+        let Some(turn) = streamed else {
+            cancel(session, &id).await?;
+            continue;
+        };
+        let gates = session.persist(async |client| Ok(client.open_gates(&id).await?)).await?;
+        if turn.state() != TurnState::Waiting || turn.held {
+            return Ok(show::turn::ending(&turn));
+        }
+        for gate in gates {
+            match decide(&gate).await? {
+                Decided::Answer(answer) => answer_gate(session, &gate, answer).await?,
+                Decided::CancelTurn => {
+                    cancel(session, &id).await?;
+                    break;
+                }
+                Decided::Later => {
+                    eprintln!("{}", show::gate::advice(&gate));
+                    return Ok(ExitCode::SUCCESS);
+                }
+            }
+        }
+    }
+}
+
+/// Shows the turn's events until it is at rest.
+async fn stream(client: &Client, id: &str, live: &mut Live) -> Result<v1::Turn> {
+    let request =
+        v1::SubscribeRequest { start: live.cursor().map(Start::Cursor), turn_id: id.into(), deltas: true };
+    let mut feed = client.feed().subscribe(request).await?.into_inner();
+    let mut at_rest = Box::pin(client.turn(id, true));
+    let turn = loop {
+        tokio::select! {
+            turn = &mut at_rest => break turn?,
+            item = feed.message() => match item? {
+                Some(item) => live.show(item)?,
+                None => break at_rest.await?,
+            },
+            () = live.tick(), if live.is_waiting_for_model() => live.show_model(client.status().await?.model.unwrap_or_default()),
+        }
+    };
+    while live.seq() < turn.seq {
+        let Some(item) = feed.message().await? else { break };
+        live.show(item)?;
+    }
+    Ok(turn)
+}
+
+enum Decided {
+    Answer(Answer),
+    CancelTurn,
+    Later,
+}
+
+async fn decide(gate: &v1::Gate) -> Result<Decided> {
+    eprintln!("\n{}", show::gate::card(gate));
+    let is_unknown = gate.kind() == GateKind::UnknownOutcome;
+    let question =
+        if is_unknown { "Try again (y), drop it (n), or did it happen (h)? " } else { "Run it? [y/n] " };
+    let keyboard = Keyboard::new()?;
+    loop {
+        let line = match keyboard.answer(question).await? {
+            Typed::Line(line) => line.trim().to_lowercase(),
+            Typed::Interrupt => return Ok(Decided::CancelTurn),
+            Typed::End => return Ok(Decided::Later),
+        };
+        match line.as_str() {
+            "y" | "yes" => return Ok(Decided::Answer(Answer::Approve)),
+            "n" | "no" => return Ok(Decided::Answer(Answer::Deny)),
+            "h" | "happened" if is_unknown => return Ok(Decided::Answer(Answer::Happened)),
+            _ => {}
+        }
+    }
+}
+
+async fn answer_gate(session: &mut Session, gate: &v1::Gate, answer: Answer) -> Result<()> {
+    let request =
+        v1::AnswerGateRequest { gate_id: gate.gate_id.clone(), answer: answer.into(), reason: String::new() };
+    let answered = session.persist(async |client| match client.gates().answer(request.clone()).await {
+        // Another device was quicker, and the turn goes on by its answer.
+        Err(late) if late.code() == Code::FailedPrecondition => {
+            eprintln!("Too late: {}.", safe::text(late.message()));
+            Ok(())
+        }
+        answered => Ok(answered.map(drop)?),
+    });
+    answered.await
+}
+
+async fn cancel(session: &mut Session, id: &str) -> Result<()> {
+    session.let_tools_finish().await?;
+    let request = v1::CancelTurnRequest { turn_id: id.into() };
+    session.persist(async |client| Ok(client.turns().cancel(request.clone()).await.map(drop)?)).await
+}

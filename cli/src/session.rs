@@ -1,0 +1,154 @@
+//! A command's way to the core: the running server or, when there is none, one of its own.
+
+use std::{
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail};
+use tokio::time::sleep;
+
+use crate::{
+    client::{self, Client},
+    first_run,
+    home::{HolderKind, Home, Lock},
+    hosting::{Hosting, Purpose},
+    show::Out,
+    signals::Signals,
+};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// For a server that is starting, or a command that has the home to itself.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+const RESTART_PATIENCE: Duration = Duration::from_secs(15);
+
+pub enum Access {
+    Served { address: SocketAddr, by: HolderKind },
+    Exclusive(Lock),
+}
+
+/// Waits until the home either has a server or is ours.
+pub async fn access(home: &Home) -> Result<Access> {
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    loop {
+        match home.try_lock(HolderKind::Command)? {
+            Ok(lock) => return Ok(Access::Exclusive(lock)),
+            Err(holder) => match holder.address {
+                Some(address) => return Ok(Access::Served { address, by: holder.kind }),
+                None if Instant::now() < deadline => sleep(POLL_INTERVAL).await,
+                None => bail!(
+                    "another cos {} is busy with {}; try again later",
+                    holder.kind,
+                    home.root().display()
+                ),
+            },
+        }
+    }
+}
+
+pub struct Session {
+    pub client: Client,
+    home: Home,
+    purpose: Purpose,
+    server: Server,
+}
+
+enum Server {
+    Own(Box<Hosting>),
+    Other(HolderKind),
+}
+
+impl Session {
+    /// Runs `work`, and then stops this command's own server, if it has one, whatever came of it.
+    pub async fn run<T>(
+        home: &Home,
+        purpose: Purpose,
+        out: Out,
+        work: impl AsyncFnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let access = access(home).await?;
+        if matches!(access, Access::Exclusive(_)) && purpose == Purpose::RunTurns && out.is_interactive() {
+            first_run::offer_models(home).await?;
+        }
+        let mut signals = Signals::catch()?;
+        let mut session = Self::open(home, access, purpose).await?;
+        let handles_ctrl_c = out.is_interactive() && purpose == Purpose::RunTurns;
+        let outcome = tokio::select! {
+            outcome = work(&mut session) => outcome,
+            () = async { if handles_ctrl_c { signals.termination().await } else { signals.any().await } } => {
+                Err(anyhow::anyhow!("stopped; whatever was accepted is kept, and a server carries it on"))
+            }
+        };
+        let closed = session.close().await;
+        outcome.and_then(|value| closed.map(|()| value))
+    }
+
+    /// Whether work would stop when this command, or another, ends.
+    pub fn is_temporary(&self) -> bool {
+        !matches!(self.server, Server::Other(HolderKind::Server))
+    }
+
+    /// Repeats a request that is safe to repeat, across a restart of the server.
+    pub async fn persist<T>(&mut self, mut request: impl AsyncFnMut(&Client) -> Result<T>) -> Result<T> {
+        loop {
+            match request(&self.client).await {
+                Err(error) if client::is_disconnect(&error) && self.reconnect().await? => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// With its own server, a command lets a tool finish rather than leave its outcome unknown.
+    pub async fn let_tools_finish(&self) -> Result<()> {
+        let Server::Own(hosting) = &self.server else { return Ok(()) };
+        let is_busy = || hosting.server.runtime().running_tools() > 0;
+        if is_busy() {
+            eprintln!("Waiting for a tool to finish. Ctrl-C gives up on it, and leaves its outcome unknown.");
+        }
+        let mut signals = Signals::catch()?;
+        while is_busy() && tokio::time::timeout(POLL_INTERVAL, signals.interruption()).await.is_err() {}
+        Ok(())
+    }
+
+    async fn open(home: &Home, access: Access, purpose: Purpose) -> Result<Self> {
+        let (address, server) = match access {
+            Access::Served { address, by } => (address, Server::Other(by)),
+            Access::Exclusive(lock) => {
+                let hosting = Hosting::start(home, lock, purpose).await?;
+                (hosting.address, Server::Own(Box::new(hosting)))
+            }
+        };
+        Ok(Self { client: Client::new(home, address)?, home: home.clone(), purpose, server })
+    }
+
+    /// It takes over from another command, but only waits for a server, whose place it would block.
+    async fn reconnect(&mut self) -> Result<bool> {
+        let Server::Other(was) = self.server else { return Ok(false) };
+        let deadline = Instant::now() + RESTART_PATIENCE;
+        while Instant::now() < deadline {
+            sleep(5 * POLL_INTERVAL).await;
+            match access(&self.home).await? {
+                Access::Exclusive(_) if was == HolderKind::Server => {}
+                access => {
+                    *self = Self::open(&self.home, access, self.purpose).await?;
+                    if self.client.status().await.is_ok() {
+                        return Ok(true);
+                    }
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    async fn close(self) -> Result<()> {
+        if let Server::Own(hosting) = &self.server {
+            hosting.server.runtime().drain(Duration::ZERO).await;
+        }
+        self.let_tools_finish().await?;
+        drop(self.client);
+        match self.server {
+            Server::Own(hosting) => hosting.stop(Duration::ZERO).await,
+            Server::Other(_) => Ok(()),
+        }
+    }
+}

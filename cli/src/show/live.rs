@@ -1,0 +1,119 @@
+//! A turn as it happens, at a terminal.
+
+use std::{
+    io::{self, Write},
+    sync::Once,
+    time::Duration,
+};
+
+use cos_proto::v1::{self, CallStatus, event::Change, feed_item::Item};
+use indicatif::{ProgressBar, ProgressStyle};
+use tokio::time::{Instant, sleep_until};
+
+use super::{safe, turn};
+
+const MODEL_POLL_INTERVAL: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub struct Live {
+    last_event: Option<(String, u64)>,
+    /// The bytes of the current round's text that are on the screen.
+    shown: usize,
+    is_mid_line: bool,
+    has_model: bool,
+    next_poll: Option<Instant>,
+    download: Option<ProgressBar>,
+}
+
+impl Live {
+    pub fn cursor(&self) -> Option<String> {
+        self.last_event.clone().map(|(cursor, _)| cursor)
+    }
+
+    pub fn seq(&self) -> u64 {
+        self.last_event.as_ref().map_or(0, |(_, seq)| *seq)
+    }
+
+    pub fn is_waiting_for_model(&self) -> bool {
+        !self.has_model
+    }
+
+    /// Resolves when it is time to ask how the model is coming along.
+    pub fn tick(&self) -> impl Future<Output = ()> + use<> {
+        sleep_until(self.next_poll.unwrap_or_else(Instant::now))
+    }
+
+    pub fn show_model(&mut self, model: v1::Model) {
+        static NOTICE: Once = Once::new();
+        self.next_poll = Some(Instant::now() + MODEL_POLL_INTERVAL);
+        self.has_model = !model.name.is_empty();
+        if model.download_bytes > 0 {
+            let bar = self.download.get_or_insert_with(download_bar);
+            bar.set_length(model.download_bytes);
+            bar.set_position(model.downloaded_bytes);
+        } else {
+            self.end_download();
+        }
+        if !model.notice.is_empty() {
+            NOTICE.call_once(|| eprintln!("{}\n", safe::text(&model.notice)));
+        }
+    }
+
+    pub fn show(&mut self, item: v1::FeedItem) -> io::Result<()> {
+        let event = match item.item {
+            Some(Item::Event(event)) => event,
+            Some(Item::Delta(delta)) => return self.write(delta.offset as usize, &delta.text),
+            None => return Ok(()),
+        };
+        self.last_event = Some((event.cursor, event.seq));
+        match event.change {
+            Some(Change::RoundStarted(_)) => self.shown = 0,
+            Some(Change::RoundFinished(round)) => {
+                self.write(0, &round.text)?;
+                self.pause()?;
+                let invalid = round.calls.iter().filter(|call| call.status() == CallStatus::Invalid);
+                invalid.for_each(|call| eprintln!("{}", turn::receipt(call)));
+            }
+            Some(Change::RoundFailed(_)) if self.shown > 0 => {
+                self.pause()?;
+                eprintln!("[That answer broke off, so disregard it.]");
+            }
+            Some(Change::CallChanged(call))
+                if !matches!(call.status(), CallStatus::Pending | CallStatus::Waiting) =>
+            {
+                eprintln!("{}", turn::receipt(&call));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Leaves the screen ready for something else to be written.
+    pub fn pause(&mut self) -> io::Result<()> {
+        self.end_download();
+        if std::mem::take(&mut self.is_mid_line) { writeln!(io::stdout()) } else { Ok(()) }
+    }
+
+    /// Writes what is new of a piece that starts at `offset` of the round's text.
+    fn write(&mut self, offset: usize, piece: &str) -> io::Result<()> {
+        let Some(new) = piece.get(self.shown.saturating_sub(offset)..).filter(|new| !new.is_empty()) else {
+            return Ok(());
+        };
+        self.end_download();
+        (self.shown, self.is_mid_line) = (offset + piece.len(), !new.ends_with('\n'));
+        let mut screen = io::stdout();
+        screen.write_all(safe::text(new).as_bytes())?;
+        screen.flush()
+    }
+
+    fn end_download(&mut self) {
+        self.download.take().inspect(ProgressBar::finish_and_clear);
+    }
+}
+
+fn download_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template(
+        "Downloading the model {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left",
+    );
+    ProgressBar::no_length().with_style(style.expect("the template is fixed"))
+}

@@ -1,0 +1,101 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use cos_proto::v1::{CallStatus, Gate, Receipt, Turn, TurnState};
+use serde_json::{Value, json};
+
+use super::{Out, gate, given, json_time, json_value, safe, word};
+use crate::client::Client;
+
+pub fn state(turn: &Turn) -> String {
+    word(turn.state().as_str_name(), "TURN_STATE_")
+}
+
+pub fn json(turn: &Turn, gates: &[Gate]) -> Value {
+    let receipt = |receipt: &Receipt| {
+        json!({
+            "call_id": receipt.call_id,
+            "tool": given(&receipt.tool),
+            "class": word(receipt.class().as_str_name(), "TOOL_CLASS_"),
+            "arguments": json_value(&receipt.arguments_json),
+            "status": word(receipt.status().as_str_name(), "CALL_STATUS_"),
+            "detail": given(&receipt.detail),
+            "runs": receipt.runs,
+        })
+    };
+    json!({
+        "turn_id": turn.turn_id,
+        "number": turn.number,
+        "state": state(turn),
+        "conversation": given(&turn.conversation),
+        "endpoint": turn.endpoint,
+        "text": given(&turn.text),
+        "reply": (turn.state() == TurnState::Completed && !turn.forgotten).then_some(&turn.reply),
+        "truncated": turn.truncated,
+        "error": given(&turn.error),
+        "model": given(&turn.model),
+        "held": turn.held,
+        "forgotten": turn.forgotten,
+        "receipts": turn.receipts.iter().map(receipt).collect::<Vec<_>>(),
+        "gates": gates.iter().map(gate::json).collect::<Vec<_>>(),
+        "accepted_at": json_time(turn.accepted_at),
+    })
+}
+
+pub fn receipt(receipt: &Receipt) -> String {
+    let status = match receipt.status() {
+        CallStatus::Unspecified | CallStatus::Pending => "not run yet",
+        CallStatus::Waiting => "waiting for you",
+        CallStatus::Running => "running",
+        CallStatus::Reported => "reported done",
+        CallStatus::Happened => "done, by your account",
+        CallStatus::Failed => "failed",
+        CallStatus::Unknown => "outcome unknown",
+        CallStatus::Invalid => "not run, because the call was invalid",
+        CallStatus::Denied => "denied",
+        CallStatus::Expired => "not run, because its gate expired",
+        CallStatus::Cancelled => "not run",
+    };
+    format!("[{}: {status}]", given(&receipt.tool).unwrap_or("a tool").escape_debug())
+}
+
+pub async fn gates_of(client: &Client, turn: &Turn) -> Result<Vec<Gate>> {
+    let may_have_some = matches!(turn.state(), TurnState::Running | TurnState::Waiting);
+    Ok(if may_have_some { client.open_gates(&turn.turn_id).await? } else { Vec::new() })
+}
+
+/// What came of a turn, for someone who did not watch it. Standard output gets the reply alone.
+pub async fn outcome(client: &Client, out: Out, turn: &Turn) -> Result<ExitCode> {
+    let gates = gates_of(client, turn).await?;
+    if out.is_json || turn.state() == TurnState::Completed {
+        out.print(|| json(turn, &gates), || turn.reply.clone())?;
+    }
+    if !out.is_json {
+        turn.receipts.iter().for_each(|it| eprintln!("{}", receipt(it)));
+        gates.iter().try_for_each(|it| out.print(Value::default, || gate::with_advice(it)))?;
+        given(&client.status().await?.model.unwrap_or_default().notice)
+            .inspect(|it| eprintln!("{}", safe::text(it)));
+    }
+    Ok(ending(turn))
+}
+
+/// Says what there is to say beside the reply, and gives the exit status.
+pub fn ending(turn: &Turn) -> ExitCode {
+    remark(turn).inspect(|remark| eprintln!("{}", safe::text(remark)));
+    match turn.state() {
+        TurnState::Failed | TurnState::Cancelled => ExitCode::FAILURE,
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+pub fn remark(turn: &Turn) -> Option<String> {
+    Some(match turn.state() {
+        _ if turn.forgotten => "This turn has been forgotten.".into(),
+        _ if turn.held => "Actions are halted, so this turn waits. `cos resume` lifts the halt.".into(),
+        TurnState::Failed => format!("The turn failed: {}", turn.error),
+        TurnState::Cancelled => "The turn was cancelled.".into(),
+        TurnState::Completed if turn.truncated => "The model's output limit cut this reply short.".into(),
+        TurnState::Completed if turn.reply.is_empty() => "The model's reply was empty.".into(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,125 @@
+//! The only place that names a concrete adapter.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::Result;
+use cos_actors::{Ports, SystemClock};
+use cos_engine::ports::model::{Model, ModelError, ModelFault, Models};
+use cos_models::{DEFAULT_CANDIDATES, Fixed, OnDemand, OpenAi, OpenAiConfig};
+use cos_tools::{McpConfig, Tools};
+
+use crate::config::{Choice, Config, Kind};
+
+pub const EMBEDDED_PROVIDER: &str = "embedded";
+
+pub struct Wiring {
+    /// Every configured credential, so that it can be removed wherever it turns up.
+    pub secrets: Vec<String>,
+    models: Arc<dyn Models>,
+    notes: PathBuf,
+    servers: Vec<McpConfig>,
+}
+
+impl Wiring {
+    pub fn new(config: &Config) -> Result<Self> {
+        let mut secrets: Vec<_> = config.keys_at_hand().collect();
+        let models = configured_models(config, &mut secrets)?;
+        Ok(Self { servers: config.mcp_servers(&mut secrets)?, notes: config.notes()?, models, secrets })
+    }
+
+    /// For a command that runs no turn, and so should fetch no key and start no server.
+    pub fn bare() -> Self {
+        let models =
+            OnDemand::new(|| async { Err(ModelError::new(ModelFault::Unavailable, "no server is running")) });
+        Self { secrets: Vec::new(), models: Arc::new(models), notes: PathBuf::new(), servers: Vec::new() }
+    }
+
+    pub fn start(self) -> Ports {
+        Ports {
+            clock: Arc::new(SystemClock),
+            models: self.models,
+            tools: Arc::new(Tools::start(self.notes, self.servers)),
+        }
+    }
+}
+
+fn configured_models(config: &Config, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {
+    match config.choice()? {
+        Some(choice) => chosen_models(&choice, secrets),
+        None => Ok(Arc::new(OnDemand::new(|| async {
+            cos_models::discover(DEFAULT_CANDIDATES)
+                .await
+                .map_or_else(|| embedded(EMBEDDED_PROVIDER, None), |it| Ok(fixed(it)))
+        }))),
+    }
+}
+
+pub fn chosen_models(choice: &Choice, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {
+    match choice.provider.kind {
+        Kind::Openai => openai(choice, secrets),
+        Kind::Embedded => embedded(choice.name, choice.model).map_err(|problem| choice.fault(problem)),
+        kind => Err(choice.fault(format!(
+            "this version has no kind \"{kind}\". Use \"embedded\", or \"openai\" with an OpenAI-compatible url, \
+             such as \"http://127.0.0.1:11434/v1\" for Ollama"
+        ))),
+    }
+}
+
+fn openai(choice: &Choice, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {
+    let url = choice
+        .provider
+        .url
+        .clone()
+        .ok_or_else(|| choice.fault("it needs a url, such as \"http://127.0.0.1:8080/v1\""))?;
+    let (provider, key, context_tokens) =
+        (choice.name.to_owned(), choice.key()?, choice.provider.context_tokens);
+    secrets.extend(key.clone());
+    let model = choice.model.unwrap_or_default().to_owned();
+    let config = OpenAiConfig { provider, url, model, key, context_tokens };
+    if choice.model.is_some() {
+        return Ok(fixed(OpenAi::new(config).map_err(|problem| choice.fault(problem))?));
+    }
+    let config = Arc::new(config);
+    Ok(Arc::new(OnDemand::new(move || {
+        let config = config.clone();
+        async move {
+            cos_models::first_model(&config.provider, &config.url, config.key.as_deref(), context_tokens)
+                .await
+                .map(fixed)
+        }
+    })))
+}
+
+fn fixed(model: OpenAi) -> Arc<dyn Models> {
+    let notice =
+        (!model.calls_tools()).then(|| format!("{} cannot call tools, so it can only talk.", model.name()));
+    Arc::new(Fixed::new(Arc::new(model), notice))
+}
+
+#[cfg(feature = "embedded")]
+fn embedded(provider: &str, model: Option<&str>) -> Result<Arc<dyn Models>, ModelError> {
+    Ok(Arc::new(cos_models::Embedded::new(cos_models::EmbeddedConfig::from_env(
+        provider,
+        model.map(Into::into),
+    ))))
+}
+
+#[cfg(not(feature = "embedded"))]
+fn embedded(_: &str, _: Option<&str>) -> Result<Arc<dyn Models>, ModelError> {
+    Err(ModelError::new(
+        ModelFault::Unavailable,
+        "this build has no embedded model; configure another provider",
+    ))
+}
+
+/// How much a turn would download first, with no provider configured.
+pub async fn download_without_config() -> Option<u64> {
+    #[cfg(feature = "embedded")]
+    if cos_models::Embedded::new(cos_models::EmbeddedConfig::from_env(EMBEDDED_PROVIDER, None))
+        .needs_download()
+        && cos_models::discover(DEFAULT_CANDIDATES).await.is_none()
+    {
+        return Some(cos_models::Embedded::DEFAULT_DOWNLOAD_BYTES);
+    }
+    None
+}
