@@ -1,0 +1,42 @@
+//! The server as `cos serve` runs it, but with an instant model and tool for its adapters.
+
+use std::{net::TcpListener, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use cos_actors::{Ports, Scope, Settings, SystemClock, SystemEntropy};
+use cos_engine::{
+    broker::Policy,
+    endpoint::Token,
+    log::{Layout, Log},
+    redact::Redactor,
+};
+use cos_fixtures::instant::{InstantModel, InstantTool};
+use cos_gateway::Server;
+use tokio::signal::unix::{SignalKind, signal};
+
+pub const TOKEN: &str = "for-the-benchmark-only";
+
+/// Prints its address once it is ready.
+pub async fn serve(home: PathBuf) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let address = listener.local_addr()?;
+    let log = Arc::new(Log::open(&Layout::new(home), Arc::new(SystemEntropy))?);
+    let settings = Settings {
+        scope: Scope::Everything,
+        policy: Policy::default(),
+        redactor: Redactor::new([TOKEN.into()])?,
+        time_zone: jiff::tz::TimeZone::system(),
+        host_token: Token::hash(TOKEN),
+        local_may_answer: false,
+    };
+    let ports = || Ports {
+        clock: Arc::new(SystemClock),
+        models: Arc::new(InstantModel::default()),
+        tools: Arc::new(InstantTool::default()),
+    };
+    let server = Server::start(log, listener, settings, ports).await?;
+    println!("{address}");
+    terminate.recv().await;
+    Ok(server.stop(Duration::ZERO).await?)
+}
