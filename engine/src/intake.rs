@@ -97,8 +97,12 @@ impl Intake<'_> {
         let (calls, made) = (turn.calls.len()..)
             .zip(calls)
             .map(|(index, mut call)| {
-                if call.id.is_empty() || call.id != plain_name(&call.id) || !ids.insert(call.id.clone()) {
+                if call.id.is_empty() || call.id != plain_name(&call.id) || ids.contains(&call.id) {
                     call.id = format!("call_{}_{index}", turn.accepted.as_ref().map_or(0, |it| it.number.0));
+                }
+                // A model may have copied this very id from the pattern in its prompt.
+                while !ids.insert(call.id.clone()) {
+                    call.id.push('_');
                 }
                 self.call(catalog, call)
             })

@@ -6,7 +6,7 @@ use cos_engine::{
     ids::Seq,
     limits,
     ports::{
-        model::{Message, ModelFault},
+        model::{Completion, Message, ModelFault, ToolCall},
         tool::{Outcome, ToolOutcome},
     },
     prompt::{self, History, Preamble},
@@ -155,4 +155,17 @@ fn a_forgotten_turn_keeps_its_facts_and_leaves_later_prompts() {
     let later = cos.owner_says("What did I say?");
     assert_eq!(cos.words_in_prompt(), ["Keep this.", "What did I say?"]);
     assert!(!cos.turn(later).tainted);
+}
+
+#[test]
+fn calls_get_ids_of_their_own_even_from_a_model_that_copies_ours() {
+    for given in [["", "call_1_0"], ["call_1_1", ""], ["call_1_1", "call_1_1"]] {
+        let mut cos = Script::new();
+        let turn = cos.owner_says("Look twice.");
+        let calls = given.map(|id| ToolCall { id: id.into(), name: SEARCH.into(), arguments: "{}".into() });
+        cos.model_answers(Ok(Completion { calls: calls.into(), ..Completion::default() }));
+
+        let output = cos.turn(turn).rounds[0].output.clone().unwrap();
+        assert_ne!(output.calls[0].id, output.calls[1].id);
+    }
 }
