@@ -170,7 +170,8 @@ impl Turn {
     fn is_waiting(&self) -> bool {
         let is_blocked =
             |call: &Call| call.stage == Stage::Gated || (self.is_held && call.stage == Stage::Proposed);
-        self.cancelled_by.is_none()
+        self.place.is_some()
+            && self.cancelled_by.is_none()
             && (self.is_held || self.calls.iter().any(is_blocked))
             && self.calls.iter().all(|call| call.is_done() || is_blocked(call))
     }

@@ -48,8 +48,9 @@ pub(super) fn pending(turn: &Turn) -> Vec<Work> {
     work.extend(turn.is_at_rest().then_some(Work::Release));
     work.extend(match turn.request {
         _ if turn.ended.is_some() || turn.cancelled_by.is_some() => None,
-        _ if turn.is_held => Some(Work::AwaitResume),
+        // Even a held turn takes its place first, or it would lose its order in the queue.
         _ if turn.place.is_none() => Some(Work::Join),
+        _ if turn.is_held => Some(Work::AwaitResume),
         RequestStage::InFlight => Some(Work::AskModel(turn.requests)),
         RequestStage::Idle | RequestStage::RetryAt(_) => {
             turn.calls.iter().all(Call::is_done).then_some(Work::Plan(turn.requests))

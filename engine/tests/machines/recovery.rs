@@ -96,3 +96,16 @@ fn a_cursor_crosses_a_restore_only_if_the_backup_has_all_that_it_has_seen() {
     cos.is_restored_from(backup);
     assert_eq!(resolve(&cos, after_first_restore), Err(Refusal::ForeignCursor));
 }
+
+#[test]
+fn queued_turns_keep_their_order_over_a_restore() {
+    let mut cos = Script::new();
+    let turns = ["One.", "Two.", "Three.", "Four.", "Five."].map(|text| cos.owner_says(text));
+    cos.is_restored_from(cos.backup());
+    assert_eq!(turns.map(|turn| cos.turn(turn).state()), [State::Waiting; 5]);
+    assert_eq!(cos.rig.requests().count(), 0);
+    cos.host_resumes();
+
+    let positions = turns.map(|turn| cos.turn(turn).place.map(|(place, _)| place.position));
+    assert_eq!(positions, [0, 1, 2, 3, 4].map(Some));
+}
