@@ -94,10 +94,10 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
         Command::Cancel { by } if is_live => Decision::events(cancel(turn, by)),
         Command::Admit(_) if turn.is_at_rest() => Decision::nothing().and_reply(turn.release()),
         Command::Admit(place) if is_owed(Work::Join) => Decision::events([Event::Admitted { place }]),
-        Command::BeginRound { after, plan } if is_owed(Work::Plan(after)) => Decision::events([match plan {
-            Ok(intent) => Event::RoundStarted { intent, boot: context.boot.seq },
-            Err(error) => model_failed(error),
-        }]),
+        Command::BeginRound { after, plan } if is_owed(Work::Plan(after)) => Decision::events(match plan {
+            Ok(intent) => vec![Event::RoundStarted { intent, boot: context.boot.seq }],
+            Err(error) => fail_round(turn, error, context),
+        }),
         Command::EndRound { request, result } if is_owed(Work::AskModel(request)) => {
             Decision::events(match result {
                 Ok(result) => finish_round(turn, result),
@@ -179,13 +179,9 @@ fn fail_round(turn: &Turn, error: ModelError, context: &Context) -> Vec<Event> {
         None => {
             let last =
                 Event::RoundFailed { fault, excused, retry_at: None, error: error.message.clone().into() };
-            vec![last, model_failed(error)]
+            vec![last, Event::Ended { ending: Ending::ModelFailed(fault), error: error.message.into() }]
         }
     }
-}
-
-fn model_failed(error: ModelError) -> Event {
-    Event::Ended { ending: Ending::ModelFailed(error.fault), error: error.message.into() }
 }
 
 fn follow_ruling(turn: &Turn, index: u16, ask: GateId, ruling: Ruling, context: &Context) -> Decision<Event> {

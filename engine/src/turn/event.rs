@@ -36,6 +36,7 @@ pub enum Event {
         intent: Intent,
         boot: Seq,
     },
+    /// It has no start before it if no model could be chosen.
     RoundFailed {
         fault: ModelFault,
         /// It does not count against the round's attempts.

@@ -35,6 +35,8 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
             (turn.intent, turn.request) = (Some(intent), RequestStage::InFlight);
         }
         Event::RoundFailed { fault, excused, retry_at, .. } => {
+            // A try that found no model counts as a request, which gives the next plan a new name.
+            turn.requests = turn.requests.saturating_add(u32::from(turn.request != RequestStage::InFlight));
             turn.setbacks.note(fault, excused);
             turn.request = retry_at.map_or(RequestStage::Idle, RequestStage::RetryAt);
         }

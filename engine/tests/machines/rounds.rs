@@ -118,3 +118,33 @@ fn a_cancel_abandons_the_request_in_flight() {
 
     assert_eq!((cos.turn(turn).state(), cos.rig.requests().count()), (State::Cancelled, 0));
 }
+
+#[test]
+fn a_provider_that_cannot_yet_list_its_models_after_boot_uses_no_retries_either() {
+    let mut cos = Script::new();
+    let turn = cos.owner_says("Hello.");
+    cos.rig.model.outage = Some(ModelFault::Unreachable);
+    cos.process_dies();
+    (0..10).for_each(|_| cos.time_passes(SECOND));
+    assert_eq!((cos.turn(turn).state(), cos.turn(turn).setbacks.failures), (State::Running, 0));
+
+    cos.rig.model.outage = None;
+    cos.time_passes(2 * SECOND);
+    cos.model_says("Hello again.");
+    assert_eq!(cos.turn(turn).reply(), Some("Hello again."));
+}
+
+#[test]
+fn a_turn_with_no_model_to_ask_fails_in_a_fixed_number_of_tries() {
+    for (fault, tries) in
+        [(ModelFault::Unavailable, 1), (ModelFault::Unreachable, limits::ATTEMPTS_PER_ROUND)]
+    {
+        let mut cos = Script::new();
+        cos.rig.model.outage = Some(fault);
+        let turn = cos.owner_says("Hello.");
+        (0..5).for_each(|_| cos.time_passes(limits::RETRY_DELAY));
+
+        assert_eq!(cos.turn(turn).ended.unwrap().ending, Ending::ModelFailed(fault));
+        assert_eq!(cos.count_in_log("turn.round_failed"), usize::from(tries));
+    }
+}
