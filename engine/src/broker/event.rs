@@ -31,7 +31,7 @@ pub enum Event {
         gate: GateId,
         call: CallId,
     },
-    /// A turn was cancelled in the middle of this write.
+    /// Nobody knows this write's outcome, and its turn, being cancelled or held, does not ask.
     WriteUnresolved {
         call: CallId,
         digest: Digest,

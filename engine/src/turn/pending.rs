@@ -33,6 +33,10 @@ pub enum Work {
     ReportUnresolved {
         call: u16,
     },
+    /// A held turn opens no gate, and an identical write must not slip through when the halt is lifted.
+    ReportDoubt {
+        call: u16,
+    },
     CloseGate(GateId),
 }
 
@@ -64,6 +68,7 @@ fn for_call(turn: &Turn, index: u16, call: &Call) -> Option<Work> {
         Stage::Done(_) => None,
         Stage::Running { .. } => Some(Work::Run { call: index, attempt: call.attempts }),
         _ if turn.cancelled_by.is_some() => Some(Work::ReportUnresolved { call: index }),
+        Stage::Proposed if turn.is_held && call.in_doubt => Some(Work::ReportDoubt { call: index }),
         _ if turn.is_held => None,
         _ => Some(Work::Authorize { call: index, attempts: call.attempts, ask: turn.ask_id(index, call) }),
     }
@@ -89,7 +94,13 @@ pub(super) fn step(turn: &Turn, work: Work, found: Found) -> Option<Step> {
             to_self(Command::EndRound { request, result: Err(error) })
         }
         (Work::CloseGate(gate), _) => to_broker(broker::Command::Close(gate)),
-        (Work::Authorize { call, .. } | Work::Run { call, .. } | Work::ReportUnresolved { call }, _) => {
+        (
+            Work::Authorize { call, .. }
+            | Work::Run { call, .. }
+            | Work::ReportUnresolved { call }
+            | Work::ReportDoubt { call },
+            _,
+        ) => {
             return call_step(turn, call, work, found);
         }
     };

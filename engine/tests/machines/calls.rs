@@ -152,3 +152,20 @@ fn a_halt_outlasts_a_restart_and_holds_even_an_approved_call() {
     cos.host_resumes();
     assert_eq!(cos.rig.witness.calls_of(SEND_SMS), 1);
 }
+
+#[test]
+fn a_write_identical_to_one_that_timed_out_during_a_halt_asks() {
+    // A resume wakes turns in the order of their ids, so both orders are tried.
+    for keys in [["a", "b"], ["b", "a"]] {
+        let mut cos = Script::new();
+        cos.owner_says_under(keys[0], "Note this.").unwrap();
+        cos.model_calls(&[(APPEND, "{}")]);
+        cos.owner_halts();
+        cos.tool_times_out();
+        cos.owner_says_under(keys[1], "Note this.").unwrap();
+        cos.model_calls(&[(APPEND, "{}")]);
+        cos.host_resumes();
+
+        assert_eq!((cos.rig.witness.calls_of(APPEND), cos.rig.questions().len()), (1, 2));
+    }
+}
