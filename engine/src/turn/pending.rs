@@ -4,7 +4,7 @@ use super::{Call, Command, RequestStage, Stage, Turn};
 use crate::{
     broker::{self, Ask, Concern, Dispatch},
     conversation,
-    ids::GateId,
+    ids::{EndpointId, GateId},
     machine::{Effect, Found, Message, Step},
     ports::{
         model::{ModelError, ModelFault},
@@ -14,6 +14,8 @@ use crate::{
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Work {
+    /// Its content was erased before its end, so there is nothing left to run or to show a model.
+    GiveUp,
     Join,
     /// Let the conversation's next turn run.
     Release,
@@ -41,8 +43,9 @@ pub enum Work {
 }
 
 pub(super) fn pending(turn: &Turn) -> Vec<Work> {
-    if turn.accepted.is_none() {
-        return Vec::new();
+    let Some(accepted) = &turn.accepted else { return Vec::new() };
+    if accepted.request.is_none() && turn.ended.is_none() && turn.cancelled_by.is_none() {
+        return vec![Work::GiveUp];
     }
     let mut work: Vec<_> =
         turn.numbered_calls().filter_map(|(index, call)| for_call(turn, index, call)).collect();
@@ -79,6 +82,7 @@ pub(super) fn step(turn: &Turn, work: Work, found: Found) -> Option<Step> {
     let to_self = |command| Effect::Send(Message::Turn(turn.id, command));
     let to_broker = |command| Effect::Send(Message::Broker(command));
     let effect = match (work, turn.request) {
+        (Work::GiveUp, _) => to_self(Command::Cancel { by: EndpointId::HOST }),
         (Work::Join, _) => {
             Effect::Send(Message::Conversation(accepted.conversation, conversation::Command::Join(turn.id)))
         }

@@ -109,3 +109,12 @@ fn queued_turns_keep_their_order_over_a_restore() {
     let positions = turns.map(|turn| cos.turn(turn).place.map(|(place, _)| place.position));
     assert_eq!(positions, [0, 1, 2, 3, 4].map(Some));
 }
+
+#[test]
+fn a_turn_that_is_forgotten_before_its_end_is_cancelled() {
+    let (mut cos, turn) = Script::calling(&[(SEND_SMS, "{}")]);
+    cos.does(|rig| rig.forget(turn));
+
+    assert_eq!((cos.turn(turn).state(), cos.receipts(turn)), (State::Cancelled, vec![Status::Cancelled]));
+    assert!(cos.broker().gates.is_empty());
+}
