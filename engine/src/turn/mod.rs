@@ -177,10 +177,11 @@ impl Turn {
     }
 
     /// Names a call's present request to the broker. Each run and each recovery makes it a new
-    /// request, so an approval never outlives what it was given for.
+    /// request, so an approval never outlives what it was given for. The digest counts too, since a
+    /// turn that a restore lost can come again under its id, and make other calls.
     fn ask_id(&self, index: u16, call: &Call) -> GateId {
         let mut hasher = blake3::Hasher::new();
-        hasher.update(&self.id.0);
+        hasher.update(&self.id.0).update(&call.action().map(|action| action.digest).unwrap_or_default().0);
         for count in [index, call.runs, self.recoveries] {
             hasher.update(&count.to_le_bytes());
         }

@@ -118,3 +118,19 @@ fn a_turn_that_is_forgotten_before_its_end_is_cancelled() {
     assert_eq!((cos.turn(turn).state(), cos.receipts(turn)), (State::Cancelled, vec![Status::Cancelled]));
     assert!(cos.broker().gates.is_empty());
 }
+
+#[test]
+fn an_answer_from_a_lost_history_approves_no_other_call() {
+    let mut cos = Script::new();
+    let backup = cos.backup();
+    cos.owner_says_under("key", "Tell them.").unwrap();
+    cos.model_calls(&[(SEND_SMS, r#"{"to":"home"}"#)]);
+    let on_the_phone = cos.question();
+    cos.is_restored_from(backup);
+    cos.host_resumes();
+    cos.owner_says_under("key", "Tell them.").unwrap();
+    cos.model_calls(&[(SEND_SMS, r#"{"to":"work"}"#)]);
+
+    let refusal = cos.owner_sends(Request::Answer(on_the_phone.clone(), Answer::Approve));
+    assert_eq!(refusal, Err(Refusal::UnknownGate(on_the_phone.gate)));
+}
