@@ -129,6 +129,12 @@ impl Call {
         (self.stage, self.attempts, self.authority) = (Stage::Running { boot }, attempt, Some(authority));
     }
 
+    /// The attempt never ran, so any doubt that its approval had set aside is back.
+    pub(super) fn withhold(&mut self, is_recovered: bool) {
+        self.in_doubt = self.is_write() && (self.runs > 0 || is_recovered);
+        (self.stage, self.authority) = (Stage::Proposed, None);
+    }
+
     pub(super) fn finish(&mut self, outcome: Outcome, concluded: bool) {
         self.runs = self.runs.saturating_add(1);
         self.in_doubt = self.is_write() && self.leaves_doubt(outcome);

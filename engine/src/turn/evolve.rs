@@ -58,7 +58,10 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
         Event::CallStarted { call, attempt, boot, authority } => {
             change(turn, call, |call| call.start(attempt, boot, authority));
         }
-        Event::CallWithheld { call } => change(turn, call, |call| call.stage = Stage::Proposed),
+        Event::CallWithheld { call } => {
+            let is_recovered = turn.recoveries > 0;
+            change(turn, call, |call| call.withhold(is_recovered));
+        }
         Event::CallFinished { call, outcome, tainted, concluded, result } => {
             turn.tainted |= tainted;
             change(turn, call, |call| {

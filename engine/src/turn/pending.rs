@@ -71,7 +71,9 @@ fn for_call(turn: &Turn, index: u16, call: &Call) -> Option<Work> {
         Stage::Done(_) => None,
         Stage::Running { .. } => Some(Work::Run { call: index, attempt: call.attempts }),
         _ if turn.cancelled_by.is_some() => Some(Work::ReportUnresolved { call: index }),
-        Stage::Proposed if turn.is_held && call.in_doubt => Some(Work::ReportDoubt { call: index }),
+        _ if turn.is_held && call.in_doubt && call.gate != Some(turn.ask_id(index, call)) => {
+            Some(Work::ReportDoubt { call: index })
+        }
         _ if turn.is_held => None,
         _ => Some(Work::Authorize { call: index, attempts: call.attempts, ask: turn.ask_id(index, call) }),
     }

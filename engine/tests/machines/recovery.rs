@@ -134,3 +134,19 @@ fn an_answer_from_a_lost_history_approves_no_other_call() {
     let refusal = cos.owner_sends(Request::Answer(on_the_phone.clone(), Answer::Approve));
     assert_eq!(refusal, Err(Refusal::UnknownGate(on_the_phone.gate)));
 }
+
+#[test]
+fn a_write_stays_unknown_if_a_halt_and_a_cancel_prevent_its_second_try() {
+    let (mut cos, turn) = Script::calling(&[(SEND_SMS, "{}")]);
+    let backup = cos.backup();
+    cos.owner_answers(Answer::Approve);
+    cos.tool_reports("Sent.");
+    cos.is_restored_from(backup);
+    cos.host_resumes();
+    cos.rig.send(Request::Answer(cos.question(), Answer::Approve)).unwrap().unwrap();
+    cos.owner_halts();
+    assert!(cos.log_of(turn).contains(&"call_withheld"));
+    cos.owner_cancels(turn);
+
+    assert_eq!((cos.receipts(turn), cos.broker().unresolved.len()), (vec![Status::Unknown], 1));
+}
