@@ -4,4 +4,17 @@
 
 mod harness;
 
+mod access;
+mod api;
+mod configuration;
+mod crashes;
+mod disks;
+mod errors;
+mod gates;
+mod layout;
+mod no_server;
+mod privacy;
+mod shutdown;
+mod storage;
+mod terminal;
 mod turns;

@@ -1,0 +1,69 @@
+//! Commands that have to be their own server.
+
+use crate::harness::*;
+
+#[test]
+fn a_gate_is_opened_by_one_command_and_answered_by_the_next() {
+    let home = home();
+    let turn = home.ask(&text_sam("late"));
+    assert_eq!(home.json(&["gates"]), turn["gates"][0]);
+    assert!(home.run(&["approve", gate_id(&turn)]).succeeded().stdout.contains("Sent to Sam."));
+    assert_eq!(home.json(&["turn", turn_id(&turn)])["state"], "completed");
+    assert_eq!(home.phone.sent().len(), 1);
+    wait_until("the MCP servers to end", || home.phone.running_pids().is_empty());
+}
+
+#[test]
+fn no_wait_is_refused() {
+    let home = home();
+    home.run(&["ask", "--no-wait", "hello"]).failed("cos serve");
+    assert!(home.list(&["turns"]).is_empty());
+}
+
+#[test]
+fn a_command_runs_only_its_own_work() {
+    let (home, hold) = home_that_thinks();
+    let server = home.serve();
+    let [kept, dropped] = [(); 2].map(|()| home.json(&["ask", "--no-wait", "think"]));
+    home.model.wait_for_request(1);
+    server.kill();
+    hold.release();
+
+    assert_eq!(home.ask("mine")["reply"], "You said: mine");
+    assert_eq!(home.json(&["cancel", turn_id(&dropped)])["state"], "cancelled");
+    assert_eq!(home.json(&["status"])["unfinished_turns"], 1);
+    assert_eq!(home.model.requests().len(), 2);
+
+    let _server = home.serve();
+    assert_eq!(wait_for(&home, &kept)["reply"], "Let me see.");
+}
+
+#[test]
+fn a_command_does_not_exit_in_the_middle_of_a_tool() {
+    let home = home();
+    let turn = home.ask(&text_sam("late"));
+    home.phone.hold();
+    let mut approval = home.start(&["approve", gate_id(&turn)]);
+    home.phone.wait_for_sent(1);
+    approval.terminate();
+    wait_until("the command to say so", || approval.stderr().contains("Waiting for a tool to finish"));
+    home.phone.release();
+    approval.wait().failed("stopped");
+
+    assert_eq!(statuses(&home.json(&["turn", turn_id(&turn)])), ["reported"]);
+}
+
+#[test]
+fn a_command_takes_over_when_the_one_that_served_it_ends() {
+    let (home, hold) = home_that_thinks();
+    let mut chat = home.start(&["chat"]);
+    chat.input("hello\n");
+    wait_until("the reply", || chat.stdout().contains("You said: hello"));
+    home.run(&["ask", "--no-wait", "hello"]).failed("cos serve");
+    let guest = home.start(&["ask", "think"]);
+    home.model.wait_for_request(2);
+
+    chat.wait().succeeded();
+    hold.release();
+    assert_eq!(guest.wait().succeeded().stdout, "Let me see.\n");
+}
