@@ -20,8 +20,9 @@ pub async fn follow(session: &mut Session, out: Out, turn: v1::Turn) -> Result<E
     let followed = if out.is_interactive() {
         converse(session, turn).await
     } else {
-        let turn = session.persist(async |client| Ok(client.turn(&id, true).await?)).await;
-        async { show::turn::outcome(&session.client, out, &turn?).await }.await
+        session
+            .persist(async |client| show::turn::outcome(client, out, &client.turn(&id, true).await?).await)
+            .await
     };
     followed.with_context(|| format!("lost track of the turn, which `cos turn {id} --wait` picks up"))
 }

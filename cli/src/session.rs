@@ -47,7 +47,7 @@ pub async fn access(home: &Home) -> Result<Access> {
 }
 
 pub struct Session {
-    pub client: Client,
+    client: Client,
     home: Home,
     purpose: Purpose,
     server: Server,
@@ -81,6 +81,15 @@ impl Session {
         };
         let closed = session.close().await;
         outcome.and_then(|value| closed.map(|()| value))
+    }
+
+    /// All of a command that runs no turn, and whose `request` is safe to repeat.
+    pub async fn manage<T>(
+        home: &Home,
+        out: Out,
+        request: impl AsyncFnMut(&Client) -> Result<T>,
+    ) -> Result<T> {
+        Self::run(home, Purpose::Manage, out, async |session| session.persist(request).await).await
     }
 
     /// Whether work would stop when this command, or another, ends.

@@ -60,7 +60,8 @@ async fn answer(
         out.print(|| show::gate::json(&gate), || format!("{}: {}.", gate.tool, show::gate::state(&gate)))?;
         // With no server, nobody else would carry the turn on.
         if out.is_interactive() || session.is_temporary() {
-            let turn = session.client.turn(&gate.turn_id, out.is_json).await?;
+            let turn =
+                session.persist(async |client| Ok(client.turn(&gate.turn_id, out.is_json).await?)).await?;
             if !out.is_json {
                 follow(session, out, turn).await?;
             }

@@ -5,8 +5,8 @@ use clap::Args;
 use cos_proto::v1::{self, TurnState};
 
 use crate::{
+    client::Client,
     home::Home,
-    hosting::Purpose,
     session::Session,
     show::{self, Out},
 };
@@ -19,12 +19,8 @@ pub struct Cancel {
 impl Cancel {
     pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
         let request = v1::CancelTurnRequest { turn_id: self.turn };
-        let cancel = async |session: &mut Session| {
-            session
-                .persist(async |client| Ok(client.turns().cancel(request.clone()).await?.into_inner()))
-                .await
-        };
-        let turn = Session::run(home, Purpose::Manage, out, cancel).await?;
+        let cancel = async |client: &Client| Ok(client.turns().cancel(request.clone()).await?.into_inner());
+        let turn = Session::manage(home, out, cancel).await?;
         out.print(|| show::turn::json(&turn, &[]), || describe(&turn))?;
         Ok(ExitCode::SUCCESS)
     }

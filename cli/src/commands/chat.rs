@@ -65,8 +65,8 @@ impl Chat {
     }
 }
 
-async fn greet(session: &Session) -> Result<()> {
-    let status = session.client.status().await?;
+async fn greet(session: &mut Session) -> Result<()> {
+    let status = session.persist(async |client| Ok(client.status().await?)).await?;
     eprintln!("cos {}. Ctrl-C cancels a turn, and Ctrl-D leaves.", status.version);
     super::status::remarks(&status).iter().for_each(|remark| eprintln!("{}", safe::text(remark)));
     eprintln!();

@@ -13,7 +13,6 @@ use serde_json::json;
 use crate::{
     client::Client,
     home::Home,
-    hosting::Purpose,
     session::Session,
     show::{Out, json_time, word},
 };
@@ -45,8 +44,9 @@ pub enum Role {
 
 impl Endpoint {
     pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
-        Session::run(home, Purpose::Manage, out, async |Session { client, .. }| match self {
-            Self::Add { name, role, may_answer } => add(client, home, out, name, role, may_answer).await,
+        // If the first try of an add or a revoke did get through, the second is refused and says so.
+        Session::manage(home, out, async |client| match &self {
+            Self::Add { name, role, may_answer } => add(client, home, out, name, *role, *may_answer).await,
             Self::List => list(client, out).await,
             Self::Revoke { name } => revoke(client, home, out, name).await,
         })
@@ -59,7 +59,7 @@ async fn add(
     client: &Client,
     home: &Home,
     out: Out,
-    name: EndpointId,
+    name: &EndpointId,
     role: Role,
     may_answer: bool,
 ) -> Result<()> {
@@ -70,7 +70,7 @@ async fn add(
     let request = v1::AddEndpointRequest { name: name.to_string(), role: role.into(), may_answer };
     let token = Token(client.endpoints().add(request).await?.into_inner().token);
     let path = home
-        .save_token(&name, &token)
+        .save_token(name, &token)
         .with_context(|| format!("its token is lost, so revoke {name} and add it again"))?;
     Ok(out.print(
         || json!({ "name": name, "token_file": path.to_string_lossy() }),
@@ -90,9 +90,9 @@ async fn list(client: &Client, out: Out) -> Result<()> {
     Ok(())
 }
 
-async fn revoke(client: &Client, home: &Home, out: Out, name: EndpointId) -> Result<()> {
+async fn revoke(client: &Client, home: &Home, out: Out, name: &EndpointId) -> Result<()> {
     client.endpoints().revoke(v1::RevokeEndpointRequest { name: name.to_string() }).await?;
-    let path = home.token_file(&name);
+    let path = home.token_file(name);
     files::if_present(fs::remove_file(&path)).at(&path)?;
     Ok(out.print(|| json!({ "name": name, "revoked": true }), || format!("Revoked {name}."))?)
 }

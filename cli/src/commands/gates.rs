@@ -4,15 +4,12 @@ use anyhow::Result;
 
 use crate::{
     home::Home,
-    hosting::Purpose,
     session::Session,
     show::{Out, gate},
 };
 
 pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
-    let gates =
-        Session::run(home, Purpose::Manage, out, async |session| Ok(session.client.open_gates("").await?))
-            .await?;
+    let gates = Session::manage(home, out, async |client| Ok(client.open_gates("").await?)).await?;
     if gates.is_empty() && !out.is_json {
         eprintln!("Nothing is waiting for you.");
     }

@@ -6,14 +6,12 @@ use serde_json::json;
 
 use crate::{
     home::Home,
-    hosting::Purpose,
     session::Session,
     show::{Out, given},
 };
 
 pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
-    let status =
-        Session::run(home, Purpose::Manage, out, async |session| Ok(session.client.status().await?)).await?;
+    let status = Session::manage(home, out, async |client| Ok(client.status().await?)).await?;
     let model = status.model.clone().unwrap_or_default();
     let json = || {
         json!({

@@ -28,7 +28,7 @@ impl ShowTurn {
             if self.wait {
                 return follow(session, out, turn).await;
             }
-            let gates = show::turn::gates_of(&session.client, &turn).await?;
+            let gates = session.persist(async |client| show::turn::gates_of(client, &turn).await).await?;
             out.print(|| show::turn::json(&turn, &gates), || describe(&turn, &gates))?;
             Ok(ExitCode::SUCCESS)
         })

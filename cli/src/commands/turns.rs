@@ -6,7 +6,6 @@ use cos_proto::v1;
 
 use crate::{
     home::Home,
-    hosting::Purpose,
     session::Session,
     show::{self, Out},
 };
@@ -30,9 +29,9 @@ impl ListTurns {
             before: 0,
             limit: self.limit,
         };
-        Session::run(home, Purpose::Manage, out, async |session| {
+        Session::manage(home, out, async |client| {
             while request.limit > 0 {
-                let page = session.client.turns().list(request.clone()).await?.into_inner();
+                let page = client.turns().list(request.clone()).await?.into_inner();
                 page.turns
                     .iter()
                     .try_for_each(|turn| out.print(|| show::turn::json(turn, &[]), || line(turn)))?;

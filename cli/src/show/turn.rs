@@ -65,16 +65,17 @@ pub async fn gates_of(client: &Client, turn: &Turn) -> Result<Vec<Gate>> {
 }
 
 /// What came of a turn, for someone who did not watch it. Standard output gets the reply alone.
+/// It prints nothing before its last request, so it is safe to repeat.
 pub async fn outcome(client: &Client, out: Out, turn: &Turn) -> Result<ExitCode> {
     let gates = gates_of(client, turn).await?;
+    let model = client.status().await?.model.unwrap_or_default();
     if out.is_json || turn.state() == TurnState::Completed {
         out.print(|| json(turn, &gates), || turn.reply.clone())?;
     }
     if !out.is_json {
         turn.receipts.iter().for_each(|it| eprintln!("{}", receipt(it)));
         gates.iter().try_for_each(|it| out.print(Value::default, || gate::with_advice(it)))?;
-        given(&client.status().await?.model.unwrap_or_default().notice)
-            .inspect(|it| eprintln!("{}", safe::text(it)));
+        given(&model.notice).inspect(|it| eprintln!("{}", safe::text(it)));
     }
     Ok(ending(turn))
 }

@@ -67,3 +67,19 @@ fn a_command_takes_over_when_the_one_that_served_it_ends() {
     hold.release();
     assert_eq!(guest.wait().succeeded().stdout, "Let me see.\n");
 }
+
+#[test]
+fn many_commands_at_once_all_get_their_answers() {
+    let home = home();
+    let commands: [&[&str]; 6] =
+        [&["ask", "hello"], &["status"], &["gates"], &["turns"], &["resume"], &["endpoint", "list"]];
+    std::thread::scope(|scope| {
+        for command in [commands[0]; 2].into_iter().chain(commands) {
+            let home = &home;
+            scope.spawn(move || (0..5).for_each(|_| drop(home.run(command).succeeded())));
+        }
+    });
+    let turns = home.list(&["turns"]);
+    assert_eq!(turns.len(), 15);
+    assert!(turns.iter().all(|turn| turn["state"] == "completed"), "{turns:#?}");
+}
