@@ -27,6 +27,11 @@ impl Caller {
         self.rights.sees_every_turn() || endpoint == Some(&self.endpoint)
     }
 
+    /// For a stream, which outlasts the check at its start.
+    pub fn require_token(&self) -> Result<(), Refusal> {
+        if self.revoked.is_cancelled() { Err(Refusal::UnknownToken) } else { Ok(()) }
+    }
+
     pub fn require(&self, is_allowed: bool, deed: &'static str) -> Result<(), Refusal> {
         if is_allowed { Ok(()) } else { Err(Refusal::Forbidden { role: self.rights.role, deed }) }
     }

@@ -13,7 +13,7 @@ use cos_engine::{
     journal::Records,
     log::{LogError, Progress},
     record::Record,
-    refusal::{Error, Refusal},
+    refusal::Error,
     system::Cursor,
     turn::{self, Turn},
 };
@@ -106,9 +106,7 @@ impl Feed {
     /// Nothing once the followed turn has ended.
     pub async fn next(&mut self) -> Result<Option<FeedItem>, Error> {
         loop {
-            if self.caller.revoked.is_cancelled() {
-                return Err(Refusal::UnknownToken.into());
-            }
+            self.caller.require_token()?;
             if !self.ready.is_empty() || self.has_ended {
                 return Ok(self.ready.pop_front());
             }

@@ -10,6 +10,7 @@ use cos_proto::v1::{
     self, audit_client::AuditClient, endpoints_client::EndpointsClient, feed_client::FeedClient,
     subscribe_request::Start,
 };
+use futures::TryStreamExt;
 use tonic::{Code, Status};
 
 use crate::harness::*;
@@ -136,7 +137,7 @@ async fn a_web_page_or_a_proxy_needs_a_token_and_reaches_only_health_without() {
         Api::with_headers(&server, &[header, ("authorization", &bearer)]).status().await.unwrap();
     }
 
-    let status = |headers| http_status(&server, "/cos.v1.Control/GetStatus", headers);
+    let status = |headers| http_status(server.address, "/cos.v1.Control/GetStatus", headers);
     assert_eq!(status(&["Origin: http://localhost"]), 200);
     assert_eq!(status(&["Host: rebound.example"]), 401);
     assert_eq!(status(&["Host: rebound.example", "Origin: http://rebound.example"]), 401);
@@ -177,4 +178,17 @@ async fn revoking_a_token_ends_its_streams_and_outlasts_a_restart() {
     let server = home.serve();
     assert_eq!(code(Api::with_token(&server, &token).status().await), Code::Unauthenticated);
     assert_eq!(home.json(&["endpoint", "list"])["name"], "host");
+}
+
+#[tokio::test]
+async fn revoking_a_token_ends_an_audit_that_it_is_reading() {
+    let home = home();
+    let server = home.serve();
+    let pad = add(&home, &server, "pad", &[]);
+    // Far more than fits the buffers on the way.
+    futures::future::join_all((0..150).map(|_| pad.ask("hello"))).await;
+    let mut audit = AuditClient::new(pad.link()).read(v1::ReadAuditRequest::default()).await.unwrap();
+
+    home.json(&["endpoint", "revoke", "pad"]);
+    assert_eq!(code(audit.get_mut().try_collect::<Vec<_>>().await), Code::Unauthenticated);
 }

@@ -30,7 +30,7 @@ async fn reflection_lists_the_services_and_each_is_healthy() {
     for name in names.into_iter().filter(|name| name.starts_with("cos.")).chain([""]) {
         assert!(api.is_healthy(name).await, "{name}");
     }
-    assert_eq!(http_status(&server, "/healthz", &[]), 200);
+    assert_eq!(http_status(server.address, "/healthz", &[]), 200);
 }
 
 #[tokio::test]

@@ -97,7 +97,7 @@ async fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     };
     assert_eq!(refusal.code(), Code::ResourceExhausted, "{refusal}");
     assert!(!api.is_healthy("").await);
-    assert_eq!(http_status(&server, "/healthz", &[]), 503);
+    assert_eq!(http_status(server.address, "/healthz", &[]), 503);
     assert!(home.json(&["status"])["problems"].to_string().contains("is full"));
     home.run(&["ask", "hello"]).failed("is full");
     assert!(server.kill().stderr.contains("is full"));

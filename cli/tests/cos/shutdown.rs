@@ -50,7 +50,7 @@ fn sigterm_lets_a_short_tool_finish() {
     home.json(&["approve", gate_id(&turn)]);
     home.phone.wait_for_sent(1);
     server.process.terminate();
-    wait_until("the server to refuse new work", || http_status(&server, "/healthz", &[]) == 503);
+    wait_until("the server to refuse new work", || http_status(server.address, "/healthz", &[]) == 503);
     home.phone.release();
     server.process.wait().succeeded();
 

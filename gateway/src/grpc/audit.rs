@@ -26,6 +26,9 @@ impl Audit for Grpc {
                 sender.blocking_send(entry.map(wire::audit_entry).map_err(wire::status)).ok()
             })
         });
-        Ok(Response::new(stream::poll_fn(move |cx| entries.poll_recv(cx)).boxed()))
+        let entries = stream::poll_fn(move |cx| entries.poll_recv(cx));
+        Ok(Response::new(
+            entries.map(move |entry| caller.require_token().map_err(wire::status).and(entry)).boxed(),
+        ))
     }
 }
