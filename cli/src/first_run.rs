@@ -40,13 +40,10 @@ pub async fn offer_models(home: &Home) -> Result<()> {
     }
     let Some(bytes) = wiring::download_without_config().await else { return Ok(()) };
 
-    eprintln!("Which model should answer?");
-    eprintln!(
-        "  1  One on this machine: a download of {}, and it needs 7 GB of memory.",
-        DecimalBytes(bytes)
-    );
+    aside!("Which model should answer?");
+    aside!("  1  One on this machine: a download of {}, and it needs 7 GB of memory.", DecimalBytes(bytes));
     for (number, Service { name, variable, .. }) in (2..).zip(&at_hand) {
-        eprintln!(
+        aside!(
             "  {number}  {name}, with the key in {variable}: more capable, but what you ask leaves this machine."
         );
     }
@@ -55,7 +52,7 @@ pub async fn offer_models(home: &Home) -> Result<()> {
         match ask(&keyboard, "Number", "1").await?.parse::<usize>() {
             Ok(1) => break None,
             Ok(number) if (2..at_hand.len() + 2).contains(&number) => break Some(at_hand[number - 2]),
-            _ => eprintln!("Type a number from 1 to {}.", at_hand.len() + 1),
+            _ => aside!("Type a number from 1 to {}.", at_hand.len() + 1),
         }
     };
     let section = match service {
@@ -86,6 +83,6 @@ fn save(home: &Home, section: &str) -> Result<()> {
         bail!("add this to {} yourself, since it does not fit at the end:\n\n{section}", path.display());
     }
     files::write_atomically(&path, text.as_bytes())?;
-    eprintln!("Saved in {}.", path.display());
+    aside!("Saved in {}.", path.display());
     Ok(())
 }

@@ -53,7 +53,7 @@ async fn converse(session: &mut Session, turn: v1::Turn) -> Result<ExitCode> {
                     break;
                 }
                 Decided::Later => {
-                    eprintln!("{}", show::gate::advice(&gate));
+                    aside!("{}", show::gate::advice(&gate));
                     return Ok(ExitCode::SUCCESS);
                 }
             }
@@ -91,7 +91,7 @@ enum Decided {
 }
 
 async fn decide(gate: &v1::Gate) -> Result<Decided> {
-    eprintln!("\n{}", show::gate::card(gate));
+    aside!("\n{}", show::gate::card(gate));
     let is_unknown = gate.kind() == GateKind::UnknownOutcome;
     let question =
         if is_unknown { "Try again (y), drop it (n), or did it happen (h)? " } else { "Run it? [y/n] " };
@@ -117,7 +117,7 @@ async fn answer_gate(session: &mut Session, gate: &v1::Gate, answer: Answer) -> 
     let answered = session.persist(async |client| match client.gates().answer(request.clone()).await {
         // Another device was quicker, and the turn goes on by its answer.
         Err(late) if late.code() == Code::FailedPrecondition => {
-            eprintln!("Too late: {}.", safe::text(late.message()));
+            aside!("Too late: {}.", safe::text(late.message()));
             Ok(())
         }
         answered => Ok(answered.map(drop)?),

@@ -1,5 +1,13 @@
 //! The `cos` binary: configuration, wiring and commands.
 
+/// `eprintln!` without its panic, which would end cos in the middle of a tool once its terminal has closed.
+macro_rules! aside {
+    ($($words:tt)*) => {{
+        use std::io::Write as _;
+        writeln!(std::io::stderr(), $($words)*).unwrap_or_default()
+    }};
+}
+
 mod client;
 mod commands;
 mod config;
@@ -55,7 +63,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("cos: {}", safe::text(&client::explain(&error)));
+            aside!("cos: {}", safe::text(&client::explain(&error)));
             ExitCode::FAILURE
         }
     }

@@ -112,7 +112,7 @@ impl Session {
         let Server::Own(hosting) = &self.server else { return Ok(()) };
         let is_busy = || hosting.server.runtime().running_tools() > 0;
         if is_busy() {
-            eprintln!("Waiting for a tool to finish. Ctrl-C gives up on it, and leaves its outcome unknown.");
+            aside!("Waiting for a tool to finish. Ctrl-C gives up on it, and leaves its outcome unknown.");
         }
         let mut signals = Signals::catch()?;
         while is_busy() && tokio::time::timeout(POLL_INTERVAL, signals.interruption()).await.is_err() {}

@@ -39,7 +39,7 @@ impl Chat {
                         }
                     }
                     Typed::Line(_) => {}
-                    Typed::Interrupt => eprintln!("Ctrl-D leaves."),
+                    Typed::Interrupt => aside!("Ctrl-D leaves."),
                     Typed::End => break,
                 }
             }
@@ -53,13 +53,13 @@ impl Chat {
             Ok(turn) => follow(session, out, turn).await?,
             // One refused message does not end the conversation.
             Err(refusal) if refusal.is::<Status>() && !client::is_disconnect(&refusal) => {
-                eprintln!("Not sent: {}.", safe::text(&client::explain(&refusal)));
+                aside!("Not sent: {}.", safe::text(&client::explain(&refusal)));
                 ExitCode::FAILURE
             }
             Err(error) => return Err(error),
         };
         if out.is_interactive() {
-            eprintln!();
+            aside!();
         }
         Ok(status)
     }
@@ -67,8 +67,8 @@ impl Chat {
 
 async fn greet(session: &mut Session) -> Result<()> {
     let status = session.persist(async |client| Ok(client.status().await?)).await?;
-    eprintln!("cos {}. Ctrl-C cancels a turn, and Ctrl-D leaves.", status.version);
-    super::status::remarks(&status).iter().for_each(|remark| eprintln!("{}", safe::text(remark)));
-    eprintln!();
+    aside!("cos {}. Ctrl-C cancels a turn, and Ctrl-D leaves.", status.version);
+    super::status::remarks(&status).iter().for_each(|remark| aside!("{}", safe::text(remark)));
+    aside!();
     Ok(())
 }

@@ -55,7 +55,7 @@ impl Live {
             self.end_download();
         }
         if !model.notice.is_empty() {
-            NOTICE.call_once(|| eprintln!("{}\n", safe::text(&model.notice)));
+            NOTICE.call_once(|| aside!("{}\n", safe::text(&model.notice)));
         }
     }
 
@@ -72,16 +72,16 @@ impl Live {
                 self.write(0, &round.text)?;
                 self.pause()?;
                 let invalid = round.calls.iter().filter(|call| call.status() == CallStatus::Invalid);
-                invalid.for_each(|call| eprintln!("{}", turn::receipt(call)));
+                invalid.for_each(|call| aside!("{}", turn::receipt(call)));
             }
             Some(Change::RoundFailed(_)) if self.shown > 0 => {
                 self.pause()?;
-                eprintln!("[That answer broke off, so disregard it.]");
+                aside!("[That answer broke off, so disregard it.]");
             }
             Some(Change::CallChanged(call))
                 if !matches!(call.status(), CallStatus::Pending | CallStatus::Waiting) =>
             {
-                eprintln!("{}", turn::receipt(&call));
+                aside!("{}", turn::receipt(&call));
             }
             _ => {}
         }

@@ -73,16 +73,16 @@ pub async fn outcome(client: &Client, out: Out, turn: &Turn) -> Result<ExitCode>
         out.print(|| json(turn, &gates), || turn.reply.clone())?;
     }
     if !out.is_json {
-        turn.receipts.iter().for_each(|it| eprintln!("{}", receipt(it)));
+        turn.receipts.iter().for_each(|it| aside!("{}", receipt(it)));
         gates.iter().try_for_each(|it| out.print(Value::default, || gate::with_advice(it)))?;
-        given(&model.notice).inspect(|it| eprintln!("{}", safe::text(it)));
+        given(&model.notice).inspect(|it| aside!("{}", safe::text(it)));
     }
     Ok(ending(turn))
 }
 
 /// Says what there is to say beside the reply, and gives the exit status.
 pub fn ending(turn: &Turn) -> ExitCode {
-    remark(turn).inspect(|remark| eprintln!("{}", safe::text(remark)));
+    remark(turn).inspect(|remark| aside!("{}", safe::text(remark)));
     match turn.state() {
         TurnState::Failed | TurnState::Cancelled => ExitCode::FAILURE,
         _ => ExitCode::SUCCESS,

@@ -82,6 +82,24 @@ fn ctrl_c_cancels_the_turn_and_not_the_chat() {
 }
 
 #[test]
+fn closing_the_terminal_lets_a_running_tool_finish() {
+    let home = home();
+    home.phone.hold();
+    let mut terminal = chat(&home);
+    terminal.answer(PROMPT, &text_sam("late"));
+    terminal.answer(QUESTION, "y");
+    home.phone.wait_for_sent(1);
+    drop(terminal);
+
+    let lock = std::fs::read_to_string(home.path("lock")).unwrap();
+    let address = lock.split_whitespace().nth(1).unwrap().parse().unwrap();
+    wait_until("cos to notice", || http_status(address, "/healthz", &[]) == 503);
+    home.phone.release();
+    wait_until("cos to end", || home.phone.running_pids().is_empty());
+    assert_eq!(statuses(&home.json(&["turns"])), ["reported"]);
+}
+
+#[test]
 fn a_model_cannot_steer_the_terminal() {
     let home = home_with(|request| match request.tool_results().len() {
         0 => Reply::call("phone_send_sms", r#"{"to":"Sam\u001b[8m","text":"\u009b2J\u202e"}"#),
