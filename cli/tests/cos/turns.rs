@@ -61,6 +61,16 @@ fn a_note_is_written_unasked() {
 }
 
 #[test]
+fn a_huge_result_reaches_the_model_as_an_excerpt() {
+    let home = home();
+    let turn = answer(&home, &["approve"], &home.ask(r#"call phone_flood {"bytes":1000000}"#));
+    assert_eq!(statuses(&turn), ["reported"]);
+    let request = home.model.wait_for_request(2);
+    let excerpt = request.tool_results()[0];
+    assert!(excerpt.len() < 20_000 && excerpt.contains("of 1000000 bytes"), "{} bytes", excerpt.len());
+}
+
+#[test]
 fn a_rate_limit_after_a_tool_repeats_only_the_request() {
     let home = home_with({
         let limit = std::sync::Once::new();
