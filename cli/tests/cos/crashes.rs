@@ -18,17 +18,16 @@ fn assert_one_reply(home: &Home, turn: &Value) {
     assert_eq!(home.model.requests().iter().find_map(|request| request.flaw.clone()), None);
 }
 
-/// A turn whose message went out just before the kill, and the server that follows two more.
-fn kill_inside_the_tool(home: &Home) -> (Value, Server) {
+/// Gives a turn whose message went out just before the kill.
+fn kill_inside_the_tool(home: &Home) -> Value {
     let server = home.serve();
     let turn = home.ask(&text_sam("late"));
     home.phone.hold();
     home.json(&["approve", gate_id(&turn)]);
     home.phone.wait_for_sent(1);
-    let server = restart(home, server);
+    server.kill();
     home.phone.release();
-    let server = restart(home, restart(home, server));
-    (wait_for(home, &turn), server)
+    turn
 }
 
 #[test]
@@ -69,7 +68,9 @@ fn inside_a_write_the_owner_says_what_to_do() {
     ];
     for (choice, status, messages) in choices {
         let home = home();
-        let (turn, _server) = kill_inside_the_tool(&home);
+        let turn = kill_inside_the_tool(&home);
+        let _server = restart(&home, restart(&home, home.serve()));
+        let turn = wait_for(&home, &turn);
         assert_eq!(turn["gates"][0]["kind"], "unknown_outcome", "{turn:#}");
         assert_eq!(home.phone.sent().len(), 1);
 
@@ -84,10 +85,12 @@ fn inside_a_write_the_owner_says_what_to_do() {
 fn inside_an_idempotent_write_it_runs_again_unasked_with_the_same_call_id() {
     let home = home();
     home.configure(|usual| usual.replace("classes =", "idempotent = [\"send_sms\"]\nclasses ="));
-    let (turn, _server) = kill_inside_the_tool(&home);
+    let turn = kill_inside_the_tool(&home);
+    let _server = home.serve();
+    let turn = wait_for(&home, &turn);
     assert_one_reply(&home, &turn);
     let sent = home.phone.sent();
-    assert!(sent.len() > 1);
+    assert_eq!(sent.len(), 2);
     assert!(sent.iter().all(|sms| sms.call_id.as_deref() == turn["receipts"][0]["call_id"].as_str()));
 }
 
@@ -123,13 +126,14 @@ async fn amid_busy_turns_none_is_lost_and_no_write_happens_twice() {
     home.configure(|usual| usual.replace(r#"send_sms = "send""#, r#"send_sms = "draft""#));
     let mut acknowledged = Vec::new();
     for round in 0..6 {
+        let sent_before = home.phone.sent().len();
         let server = home.serve();
         let api = Api::host(&home, &server);
         for conversation in ["a", "b", "c", "d", "e", "f"] {
             let text = text_sam(&format!("{round}{conversation}"));
             acknowledged.push(api.submit(&text, conversation).await.unwrap().turn_id);
         }
-        home.phone.wait_for_sent(round * 3);
+        home.phone.wait_for_sent(sent_before + round);
         server.kill();
     }
 
