@@ -4,7 +4,7 @@ mod endpoints;
 mod gates;
 mod turns;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use actix::Arbiter;
 use cos_engine::{
@@ -13,7 +13,7 @@ use cos_engine::{
     driver::{Driver, Folded},
     endpoint::{self, Endpoint},
     ids::{EndpointId, Seq},
-    journal::Journal,
+    journal::{Journal, Records},
     log::{Log, LogError},
     machine::{Boot, Context},
     ports::model::ModelStatus,
@@ -83,7 +83,7 @@ impl Runtime {
         Folded::<Broker>::load(&*core.log, ())?.state.publish(&core);
         core.log.durable(core.log.last()).await?;
         if core.settings.scope == Scope::Everything {
-            resume_unfinished(&core);
+            resume_unfinished(&core)?;
         }
         Ok(Self { core })
     }
@@ -172,8 +172,10 @@ impl Runtime {
     }
 }
 
-fn resume_unfinished(core: &Arc<Core>) {
-    for entity in core.log.tally().unfinished {
+/// Oldest first, so that turns which had yet to join their conversation keep their order.
+fn resume_unfinished(core: &Arc<Core>) -> Result<(), LogError> {
+    let by_age = core.log.tally().unfinished.into_iter().map(|it| Ok((core.log.head(&it)?.seq, it)));
+    for entity in by_age.collect::<Result<BTreeMap<_, _>, LogError>>()?.into_values() {
         match entity {
             Entity::Turn(id) => core.wake::<Turn>(id),
             Entity::Conversation(id) => core.wake::<Conversation>(id),
@@ -181,4 +183,5 @@ fn resume_unfinished(core: &Arc<Core>) {
             Entity::System | Entity::Endpoint(_) | Entity::Text(_) => {}
         }
     }
+    Ok(())
 }
