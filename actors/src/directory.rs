@@ -32,6 +32,11 @@ impl Caller {
         if self.revoked.is_cancelled() { Err(Refusal::UnknownToken) } else { Ok(()) }
     }
 
+    /// Resolves once its token no longer works.
+    pub async fn revoked(&self) {
+        self.revoked.cancelled().await;
+    }
+
     pub fn require(&self, is_allowed: bool, deed: &'static str) -> Result<(), Refusal> {
         if is_allowed { Ok(()) } else { Err(Refusal::Forbidden { role: self.rights.role, deed }) }
     }

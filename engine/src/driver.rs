@@ -6,6 +6,7 @@ use crate::{
     codec,
     ids::Seq,
     journal::{Journal, Records},
+    keys::Keys,
     limits,
     log::{LogError, Snapshot},
     machine::{Context, Effect, Found, Machine, Step},
@@ -46,11 +47,12 @@ impl<M: Machine> Folded<M> {
 
     /// A snapshot is only a short cut, so one that does not open counts as none.
     pub fn from_snapshot(log: &dyn Records, entity: &Entity) -> Result<Option<Self>, LogError> {
-        let opened = log.snapshot(entity)?.zip(log.keys()).and_then(|(Snapshot { head, sealed }, keys)| {
-            let state = codec::decode(&keys.unseal(&sealed, &snapshot_place(entity, head))?).ok()?;
-            Some(Self { state, head })
-        });
-        Ok(opened)
+        Ok(log.snapshot(entity)?.zip(log.keys()).and_then(|(it, keys)| Self::unseal(entity, &it, keys)))
+    }
+
+    pub fn unseal(entity: &Entity, Snapshot { head, sealed }: &Snapshot, keys: &Keys) -> Option<Self> {
+        let state = codec::decode(&keys.unseal(sealed, &snapshot_place(entity, *head))?).ok()?;
+        Some(Self { state, head: *head })
     }
 
     pub fn apply(&mut self, record: &Record, event: M::Event) {

@@ -117,6 +117,10 @@ impl Runtime {
         &self.core.log
     }
 
+    pub fn time_zone(&self) -> &jiff::tz::TimeZone {
+        &self.core.settings.time_zone
+    }
+
     pub fn cursor(&self, seq: Seq) -> Cursor {
         self.core.epochs.cursor(seq)
     }

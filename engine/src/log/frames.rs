@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader, Read, Write},
+    io::{self, BufReader, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
@@ -10,7 +10,7 @@ use super::{
     error::{At, LogError},
     format::Format,
 };
-use crate::{limits, record::Page};
+use crate::{ids::Seq, limits, record::Page};
 
 const MAGIC: &[u8; 8] = b"cos log\n";
 const FRAME_HEADER_BYTES: u64 = 8;
@@ -56,6 +56,26 @@ pub struct Frames<R = BufReader<File>> {
 impl Frames {
     pub fn open(path: &Path) -> Result<Self, LogError> {
         Self::new(BufReader::with_capacity(1 << 16, File::open(path).at(path)?), path)
+    }
+
+    /// `offset` is where a frame starts.
+    pub fn seek(&mut self, offset: u64) -> Result<(), LogError> {
+        self.offset = self.from.seek(SeekFrom::Start(offset)).at(&self.path)?;
+        Ok(())
+    }
+
+    /// Passes over a frame without checking it, and gives the first record that its page claims to hold.
+    pub fn skim(&mut self) -> Result<Option<Seq>, LogError> {
+        let mut start = [0; FRAME_HEADER_BYTES as usize + Page::OUTLINE_BYTES];
+        match self.from.read_exact(&mut start) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
+            other => other.at(&self.path)?,
+        }
+        let [a, b, c, d, _, _, _, _, page @ ..] = start;
+        let length = u32::from_le_bytes([a, b, c, d]);
+        self.from.seek_relative(i64::from(length) - page.len() as i64).at(&self.path)?;
+        self.offset += FRAME_HEADER_BYTES + u64::from(length);
+        Ok(Page::outline(&page).ok().map(|(first, _)| first))
     }
 }
 

@@ -15,6 +15,7 @@ use super::{error::LogError, store::Store};
 use crate::{
     codec,
     ids::{GateId, Hash, MessageNumber, Seq, Time},
+    limits,
     projection::{Listing, Tally, settled_gate},
     record::{Entity, Head, Record},
 };
@@ -72,6 +73,26 @@ pub struct Snapshot {
     pub sealed: Vec<u8>,
 }
 
+/// All that an index holds. The tables are whole up to `mark`, and may hold later entries too.
+#[derive(Debug, Clone, Default)]
+pub struct Projections {
+    pub mark: Seq,
+    pub heads: HashMap<Entity, Head>,
+    pub unfinished: HashSet<Entity>,
+    pub listings: HashMap<MessageNumber, Listing>,
+    pub settled_gates: HashMap<GateId, Seq>,
+    /// Each minute that was later than all before it, by its start, with its first record.
+    pub minutes: HashMap<Time, Seq>,
+    pub snapshots: HashMap<Entity, Snapshot>,
+}
+
+impl Projections {
+    /// Opening changes sled's files, so give it a copy of the index.
+    pub fn of_copy(path: &Path) -> Result<Self, LogError> {
+        Index::open(path)?.projections()
+    }
+}
+
 pub(super) struct Index(Store);
 
 impl Index {
@@ -123,6 +144,26 @@ impl Index {
         self.0.get_large(&Table::Snapshots.key(entity))?.map(|bytes| self.decode(&bytes)).transpose()
     }
 
+    pub fn projections(&self) -> Result<Projections, LogError> {
+        let Some(mark) = self.mark()? else { return Ok(Projections::default()) };
+        let heads: HashMap<Entity, Head> = self.table(Table::Heads).collect::<Result<_, _>>()?;
+        let mut snapshots = HashMap::new();
+        for (entity, _) in heads.iter().filter(|(_, head)| head.version.0 >= limits::EVENTS_PER_SNAPSHOT) {
+            snapshots.extend(self.snapshot(entity)?.map(|snapshot| (entity.clone(), snapshot)));
+        }
+        let number = |(key, listing)| (MessageNumber(u64::from_be_bytes(key)), listing);
+        let start = |(key, seq)| (Time(u64::from_be_bytes(key).saturating_mul(60_000)), seq);
+        Ok(Projections {
+            mark: mark.seq,
+            heads,
+            unfinished: self.tally()?.unfinished,
+            listings: self.table(Table::Listings).map(|it| it.map(number)).collect::<Result<_, _>>()?,
+            settled_gates: self.table(Table::Gates).collect::<Result<_, _>>()?,
+            minutes: self.table(Table::Minutes).map(|it| it.map(start)).collect::<Result<_, _>>()?,
+            snapshots,
+        })
+    }
+
     pub fn put_snapshot(&self, entity: &Entity, snapshot: &Snapshot) -> Result<(), LogError> {
         let key = Table::Snapshots.key(entity);
         self.0.remove_large(&key)?;
@@ -167,6 +208,16 @@ impl Index {
 
     fn entities(&self, prefix: &[u8]) -> Result<Vec<Entity>, LogError> {
         self.0.with_prefix(prefix).map(|entry| self.decode(&entry?.0[1..])).collect()
+    }
+
+    fn table<K: DeserializeOwned, V: DeserializeOwned>(
+        &self,
+        table: Table,
+    ) -> impl Iterator<Item = Result<(K, V), LogError>> {
+        self.0.with_prefix(&table.prefix()).map(|entry| {
+            let (key, value) = entry?;
+            Ok((self.decode(&key[1..])?, self.decode(&value)?))
+        })
     }
 
     fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>, LogError> {

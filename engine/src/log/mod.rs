@@ -36,7 +36,7 @@ pub use self::{
     error::{At, LogError},
     files::Layout,
     format::Format,
-    index::Snapshot,
+    index::{Projections, Snapshot},
     pages::Pages,
     reader::Reader,
 };

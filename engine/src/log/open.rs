@@ -72,7 +72,10 @@ impl Reader {
         };
         catch_up(&index, &mut cursor, &pages, last)?;
         let tail = Mutex::new(Tail::new(last, index.tally()?));
-        Ok((Self { format, keys, pages, index, tail, last_read: Mutex::default() }, cursor))
+        Ok((
+            Self { layout: layout.clone(), format, keys, pages, index, tail, last_read: Mutex::default() },
+            cursor,
+        ))
     }
 }
 

@@ -6,8 +6,9 @@ use parking_lot::Mutex;
 
 use super::{
     error::LogError,
+    files::Layout,
     format::Format,
-    index::{Index, Snapshot},
+    index::{Index, Projections, Snapshot},
     pages::Pages,
     tail::Tail,
 };
@@ -21,6 +22,7 @@ use crate::{
 
 /// It also sees records that are not durable yet. Wait for them before telling anyone.
 pub struct Reader {
+    pub(super) layout: Layout,
     pub(super) format: Format,
     pub(super) keys: Option<Keys>,
     pub(super) pages: Pages,
@@ -33,6 +35,14 @@ pub struct Reader {
 impl Reader {
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub fn projections(&self) -> Result<Projections, LogError> {
+        self.index.projections()
     }
 
     pub fn last(&self) -> Seq {

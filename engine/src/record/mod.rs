@@ -18,6 +18,7 @@ use crate::{
     ids::{ConversationId, Digest, EndpointId, Hash, LogId, Seq, Time, TurnId, Version},
     keys::Keys,
     log::LogError,
+    ports::Entropy,
 };
 
 /// The version of the events' encoding that this build writes.
@@ -160,6 +161,12 @@ impl Record {
             slot.fill(&bytes)?;
         }
         Ok(event)
+    }
+
+    /// The same facts with other content, which is in its plain encoding.
+    pub fn with_content(&self, plain: Vec<u8>, keys: &Keys, entropy: &dyn Entropy) -> Self {
+        let sealed = keys.seal(plain, &place(&self.header.entity, self.header.version), entropy);
+        Self { body: Body::Sealed(sealed), ..self.clone() }
     }
 
     pub fn erased(&self) -> Self {

@@ -19,6 +19,9 @@ pub struct Page {
 }
 
 impl Page {
+    /// Enough of an encoded page for [`Self::outline`]. None is shorter.
+    pub const OUTLINE_BYTES: usize = 46;
+
     pub fn new(records: Vec<Arc<Record>>, chain_before: Hash) -> Self {
         Self { chain: link(&records, chain_before), records }
     }
@@ -52,6 +55,11 @@ impl Page {
         let mut bytes = codec::encode(&(self.first(), self.chain, plain.len()));
         bytes.extend(lz4_flex::block::compress(&plain));
         bytes
+    }
+
+    /// An encoded page's first record, and its size once unpacked.
+    pub fn outline(bytes: &[u8]) -> Result<(Seq, usize), DecodeError> {
+        codec::decode_prefix::<(Seq, Hash, usize)>(bytes).map(|((first, _, size), _)| (first, size))
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
