@@ -28,6 +28,11 @@ pub struct Lock {
     kind: HolderKind,
 }
 
+/// While it lives, no process writes to the home. Several reviewers can each have one.
+pub struct Pause {
+    _file: Option<File>,
+}
+
 /// The process that has the lock, by what it has written into the lock's file.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Holder {
@@ -75,6 +80,18 @@ impl Home {
                 lock.announce(None)?;
                 Ok(Ok(lock))
             }
+            // A reviewer writes nothing into the file, so what it says may be a dead server's.
+            Err(TryLockError::WouldBlock) => Ok(Err(self.try_pause()?.err().unwrap_or_default())),
+            Err(TryLockError::Error(cause)) => Ok(Err(cause).at(&path)?),
+        }
+    }
+
+    /// Keeps writers out, and changes nothing.
+    pub fn try_pause(&self) -> Result<Result<Pause, Holder>> {
+        let path = self.root().join("lock");
+        let file = files::if_present(File::open(&path)).at(&path)?;
+        match file.as_ref().map_or(Ok(()), File::try_lock_shared) {
+            Ok(()) => Ok(Ok(Pause { _file: file })),
             Err(TryLockError::WouldBlock) => {
                 let text = fs::read_to_string(&path).at(&path)?;
                 let mut words = text.split_whitespace();

@@ -8,13 +8,15 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use cos_actors::{Scope, Settings, SystemEntropy};
+use cos_actors::{Scope, Settings, SystemClock, SystemEntropy};
 use cos_engine::{
     endpoint::Token,
     log::{At, Log},
+    ports::Clock,
     redact::Redactor,
 };
 use cos_gateway::Server;
+use cos_replay::source::CleanStop;
 
 use crate::{
     config::Config,
@@ -55,6 +57,7 @@ impl Hosting {
             tracing::warn!("{listen} is not loopback, and traffic to it is not encrypted");
         }
 
+        CleanStop::withdraw(&home.layout)?;
         let log = Arc::new(Log::open(&home.layout, Arc::new(SystemEntropy))?);
         let host_token = home.host_token_or_new(&lock)?;
         let installation_key = fs::read_to_string(home.layout.key()).at(&home.layout.key())?;
@@ -73,7 +76,12 @@ impl Hosting {
 
     pub async fn stop(self, patience: Duration) -> Result<()> {
         self.lock.announce(None)?;
-        Ok(self.server.stop(patience).await?)
+        let log = self.server.runtime().log().clone();
+        self.server.stop(patience).await?;
+        if let Err(cause) = CleanStop::record(&log, SystemClock.now()) {
+            tracing::warn!("reviews of this home will be slower until its next stop: {cause}");
+        }
+        Ok(())
     }
 }
 

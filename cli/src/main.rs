@@ -16,6 +16,7 @@ mod follow;
 mod home;
 mod hosting;
 mod keyboard;
+mod review;
 mod session;
 mod show;
 mod signals;

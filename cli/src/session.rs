@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use crate::{
     client::{self, Client},
     first_run,
-    home::{HolderKind, Home, Lock},
+    home::{Holder, HolderKind, Home, Lock},
     hosting::{Hosting, Purpose},
     show::Out,
     signals::Signals,
@@ -22,16 +22,20 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 const RESTART_PATIENCE: Duration = Duration::from_secs(15);
 
-pub enum Access {
+pub enum Access<L = Lock> {
     Served { address: SocketAddr, by: HolderKind },
-    Exclusive(Lock),
+    Exclusive(L),
 }
 
 /// Waits until the home either has a server or is ours.
 pub async fn access(home: &Home) -> Result<Access> {
+    access_by(home, || home.try_lock(HolderKind::Command)).await
+}
+
+pub async fn access_by<L>(home: &Home, lock: impl Fn() -> Result<Result<L, Holder>>) -> Result<Access<L>> {
     let deadline = Instant::now() + LOCK_PATIENCE;
     loop {
-        match home.try_lock(HolderKind::Command)? {
+        match lock()? {
             Ok(lock) => return Ok(Access::Exclusive(lock)),
             Err(holder) => match holder.address {
                 Some(address) => return Ok(Access::Served { address, by: holder.kind }),

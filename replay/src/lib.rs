@@ -1,7 +1,14 @@
 //! Reads a log for review. Nothing here runs an effect.
 
 pub mod audit;
-mod copy;
+pub mod bundle;
+pub mod case;
 mod error;
+pub mod fold;
+mod limits;
+pub mod rerun;
+pub mod source;
+pub mod story;
+pub mod when;
 
-pub use self::{copy::LogCopy, error::ReplayError};
+pub use self::error::ReplayError;

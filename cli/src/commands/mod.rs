@@ -6,12 +6,16 @@ mod audit;
 mod cancel;
 mod chat;
 mod endpoint;
+mod export;
 mod gates;
 mod halt;
+mod replay;
 mod serve;
 mod status;
+mod trace;
 mod turn;
 mod turns;
+mod why;
 
 use std::process::ExitCode;
 
@@ -49,8 +53,16 @@ pub enum Command {
     /// Give a device or a program a token, or take it away
     #[command(subcommand)]
     Endpoint(endpoint::Endpoint),
-    /// List the events in the log
+    /// Show what happened: the events, the actions taken, or the models' usage
     Audit(audit::Audit),
+    /// Show the chain of causes behind an event
+    Why(why::Why),
+    /// Show where a turn's time went
+    Trace(trace::Trace),
+    /// Rebuild the state from the events, and check it, show it, or try another model on it
+    Replay(replay::Replay),
+    /// Save some turns as a bundle that another machine can review
+    Export(export::Export),
 }
 
 impl Command {
@@ -70,6 +82,10 @@ impl Command {
             Self::Status => status::run(home, out).await,
             Self::Endpoint(endpoint) => endpoint.run(home, out).await,
             Self::Audit(audit) => audit.run(home, out).await,
+            Self::Why(why) => why.run(home, out).await,
+            Self::Trace(trace) => trace.run(home, out).await,
+            Self::Replay(replay) => replay.run(home, out).await,
+            Self::Export(export) => export.run(home, out).await,
         }
     }
 }

@@ -109,16 +109,17 @@ impl Config {
         quiet.filter_map(|(name, provider)| self.choose(name, provider, None).key().ok().flatten())
     }
 
-    fn named<'a>(&'a self, model: &'a Spanned<String>) -> Result<Choice<'a>> {
-        let text = model.get_ref().trim();
-        let (name, own_name) = text.split_once('/').unwrap_or((text, ""));
+    /// `model` is a provider, then perhaps a slash and the model's own name.
+    pub fn model<'a>(&'a self, model: &'a str) -> Result<Choice<'a>> {
+        let (name, own_name) = model.trim().split_once('/').unwrap_or((model.trim(), ""));
         let Some((name, provider)) = self.keys.providers.get_key_value(name) else {
-            let problem = format!(
-                "there is no [providers.{name}]; a model is its provider, a slash, then its own name"
-            );
-            return Err(self.source.fault(model.span(), problem));
+            bail!("there is no [providers.{name}]; a model is its provider, a slash, then its own name");
         };
         Ok(self.choose(name, provider, Some(own_name).filter(|it| !it.is_empty())))
+    }
+
+    fn named<'a>(&'a self, model: &'a Spanned<String>) -> Result<Choice<'a>> {
+        self.model(model.get_ref()).map_err(|problem| self.source.fault(model.span(), problem))
     }
 
     fn choose<'a>(

@@ -1,11 +1,20 @@
 //! What commands print: results on standard output, and everything else on standard error.
 
+pub mod audit;
+pub mod csv;
 pub mod gate;
 pub mod live;
+pub mod replay;
+pub mod rerun;
 pub mod safe;
+pub mod trace;
 pub mod turn;
+pub mod usage;
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    time::Duration,
+};
 
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::Value;
@@ -57,9 +66,12 @@ pub fn json_time(time: Option<prost_types::Timestamp>) -> Value {
     timestamp(time).map(|time| format!("{time:.3}")).into()
 }
 
-pub fn local_time(time: Option<prost_types::Timestamp>, zone: &TimeZone) -> String {
-    let time = timestamp(time).unwrap_or_default();
-    time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+pub fn local_time(time: Option<prost_types::Timestamp>, zone: &TimeZone, format: &str) -> String {
+    timestamp(time).unwrap_or_default().to_zoned_datetime(zone.clone()).strftime(format).to_string()
+}
+
+pub fn duration(duration: Option<prost_types::Duration>) -> Option<Duration> {
+    duration?.try_into().ok()
 }
 
 /// JSON that arrived as text. It is empty once forgotten.

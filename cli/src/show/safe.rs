@@ -14,6 +14,11 @@ pub fn json(json: &str) -> String {
     escape(json, |letter| (letter.is_control() && letter != '\n') || reorders(letter) || is_invisible(letter))
 }
 
+/// For one line of a table, which a name with a line feed in it must not be able to forge another of.
+pub fn line(text: &str) -> String {
+    escape(text, |letter| letter.is_control() || reorders(letter) || is_invisible(letter))
+}
+
 fn reorders(letter: char) -> bool {
     matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
 }

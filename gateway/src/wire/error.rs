@@ -44,7 +44,7 @@ fn refusal_code(refusal: &Refusal) -> Code {
     }
 }
 
-fn coded(code: Code, name: &'static str, message: impl Display) -> Status {
+pub(super) fn coded(code: Code, name: &'static str, message: impl Display) -> Status {
     let mut status = Status::new(code, message.to_string());
     status.metadata_mut().insert(cos_proto::ERROR_CODE_KEY, MetadataValue::from_static(name));
     status

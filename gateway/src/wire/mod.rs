@@ -1,5 +1,6 @@
 //! The core's types as `cos.v1` messages. Wire types go no further in than this crate.
 
+pub mod audit;
 mod error;
 mod feed;
 mod gate;
@@ -11,7 +12,6 @@ use cos_engine::{
     ports::tool::Class,
 };
 use cos_proto::v1;
-use cos_replay::audit::Entry;
 use prost_types::Timestamp;
 
 pub(crate) use self::{
@@ -20,19 +20,6 @@ pub(crate) use self::{
     gate::gate,
     turn::turn,
 };
-
-pub fn audit_entry(Entry { header, kind, turn, facts }: Entry) -> v1::AuditEntry {
-    v1::AuditEntry {
-        seq: header.seq.0,
-        time: Some(timestamp(header.time)),
-        entity: header.entity.to_string(),
-        kind,
-        cause: header.cause.unwrap_or_default().0,
-        endpoint: text(header.endpoint),
-        turn_id: text(turn),
-        facts_json: facts.to_string(),
-    }
-}
 
 pub(crate) fn endpoint(id: &EndpointId, rights: Rights) -> v1::Endpoint {
     let role = match rights.role {
@@ -49,7 +36,7 @@ pub(crate) fn endpoint(id: &EndpointId, rights: Rights) -> v1::Endpoint {
     }
 }
 
-pub(crate) fn timestamp(time: Time) -> Timestamp {
+pub fn timestamp(time: Time) -> Timestamp {
     let time = time.timestamp();
     Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
 }

@@ -1,0 +1,113 @@
+//! The chain of causes behind one event.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use cos_engine::{broker, event::Event, ids::Seq, record::Entity, turn};
+
+use super::Entry;
+use crate::{
+    ReplayError,
+    case::{Cases, Seen, cause_of},
+    source::{Source, TurnName},
+    story::{Story, is_background},
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Link {
+    pub part: Part,
+    pub entry: Entry,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Part {
+    Cause,
+    /// The event that was asked about.
+    Subject,
+    /// What then became of its calls.
+    Sequel,
+    /// A restart or a halt along the way.
+    Background,
+}
+
+struct Node {
+    entry: Entry,
+    causes: Vec<Seq>,
+    calls: Range<u16>,
+    is_background: bool,
+    /// It is a step of a call, and not the tidying up after one.
+    moves_a_call: bool,
+}
+
+/// Oldest first.
+pub fn why(log: &dyn Source, seq: Seq, unseal: bool) -> Result<Vec<Link>, ReplayError> {
+    let (keys, subject) = (log.keys_if(unseal)?, log.record(seq)?);
+    let turn = match (&subject.header.entity, Event::read(&subject, None)?.turn(&subject.header.entity)) {
+        (Entity::Turn(turn), _) => log.first_of(seq)?.map(|accepted| (*turn, accepted)),
+        (_, turn) => turn.map(|turn| log.find(TurnName::Id(turn))).transpose()?,
+    };
+    let story = turn.map(|(turn, accepted)| Story::read(log, turn, accepted)).transpose()?;
+    let nodes = match story.filter(|story| story.records.contains(&subject)) {
+        Some(story) => story.map(log, keys, Node::of)?,
+        None => {
+            let (mut cases, mut nodes, mut next) = (Cases::new(keys), Vec::new(), Some(subject));
+            while let Some(record) = next {
+                nodes.insert(0, Node::of(cases.see(log, &record)?));
+                next = cause_of(log, &record.header)?;
+            }
+            nodes
+        }
+    };
+    Ok(chain(nodes, seq))
+}
+
+fn chain(nodes: Vec<Node>, subject: Seq) -> Vec<Link> {
+    let (mut causes, mut calls) = (BTreeSet::from([subject]), 0..0);
+    for node in nodes.iter().rev() {
+        if causes.contains(&node.entry.header.seq) {
+            causes.extend(&node.causes);
+        }
+        if node.entry.header.seq == subject {
+            calls = node.calls.clone();
+        }
+    }
+    let link = |node: Node| {
+        let part = match node.entry.header.seq {
+            seq if seq == subject => Part::Subject,
+            _ if node.is_background => Part::Background,
+            seq if causes.contains(&seq) => Part::Cause,
+            seq if seq > subject && node.moves_a_call && calls.contains(&node.calls.start) => Part::Sequel,
+            _ => return None,
+        };
+        Some(Link { part, entry: node.entry })
+    };
+    let mut links: Vec<_> = nodes.into_iter().filter_map(link).collect();
+    while links.pop_if(|link| link.part == Part::Background).is_some() {}
+    links
+}
+
+impl Node {
+    fn of(seen: Seen) -> Self {
+        let (header, calls) = (&seen.record.header, seen.calls());
+        let mut causes = Vec::from_iter(header.cause);
+        match (&seen.event, seen.case) {
+            // A record names one cause, but a round waits for every call before it.
+            (Event::Turn(turn::Event::RoundStarted { .. }), Some(case)) => {
+                causes.extend(case.turn.calls.iter().map(|call| call.seq));
+            }
+            // These come from outside the turn, and go on from wherever it stood.
+            (Event::Turn(event), _)
+                if header.cause.is_none() || matches!(event, turn::Event::Proceeded {}) =>
+            {
+                causes.extend(header.previous);
+            }
+            _ => {}
+        }
+        let is_tidying = matches!(
+            seen.event,
+            Event::Turn(turn::Event::CallGated { .. }) | Event::Broker(broker::Event::GateClosed { .. })
+        );
+        let (is_background, moves_a_call) = (is_background(&seen.event), !calls.is_empty() && !is_tidying);
+        Self { entry: Entry::of(seen), causes, calls, is_background, moves_a_call }
+    }
+}

@@ -1,0 +1,225 @@
+//! What an event means, in a sentence. It never reads content.
+
+use std::time::Duration;
+
+use cos_engine::{
+    broker::{self, Authority, Concern, Halt, Verdict},
+    conversation, endpoint,
+    event::Event,
+    ids::{EndpointId, Time},
+    ports::{model::ModelFault, tool::Outcome},
+    system,
+    turn::{self, Call, Ending, Flaw, Proposal, Status, Turn},
+};
+
+use crate::case::{Attempt, Case, Seen};
+
+pub(super) fn summary(seen: &Seen) -> String {
+    let header = &seen.record.header;
+    let call = seen.case.and_then(|case| case.turn.call(seen.calls().start));
+    match (&seen.event, seen.case) {
+        (Event::Turn(event), Some(case)) => of_turn(event, case, call, header.time),
+        (Event::Turn(_), None) => String::new(),
+        (Event::Broker(event), _) => of_broker(event, call),
+        (Event::System(event), _) => of_system(event),
+        (Event::Endpoint(event), _) => of_endpoint(event, &who(header.endpoint.as_ref())),
+        (Event::Conversation(conversation::Event::Queued { .. }), _) => "joined its conversation".into(),
+        (Event::Conversation(conversation::Event::Released { .. }), _) => "made way for the next turn".into(),
+        (Event::Text(_), _) => "stored a new version of the system text or the tool schemas".into(),
+    }
+}
+
+fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, time: Time) -> String {
+    use turn::Event::*;
+    let (turn, tool, model) = (&case.turn, tool(call), model(&case.turn));
+    let answer_time = duration(time.since(case.requested_at));
+    match event {
+        Accepted { origin, .. } => format!("{} asked ({origin}); turn {}", who(case.endpoint()), turn.id),
+        Admitted { place } => format!("began, after {}", count(place.position, "earlier turn")),
+        RoundStarted { intent, .. } => {
+            let outside = if intent.tainted { ", with outside text in its history" } else { "" };
+            format!("round {} went to {model}{outside}", turn.rounds.len() + 1)
+        }
+        RoundFailed { fault: ModelFault::Interrupted, .. } => {
+            format!("cos stopped before {model} had answered")
+        }
+        RoundFailed { fault, retry_at, .. } => {
+            let retry = retry_at.map(|at| format!("; trying again in {}", duration(at.since(time))));
+            format!("{model} failed after {answer_time}: {}{}", plain(fault), retry.unwrap_or_default())
+        }
+        RoundFinished { calls, truncated, .. } if calls.is_empty() => {
+            let cut = if *truncated { ", cut short by its output limit" } else { "" };
+            format!("{model} replied in {answer_time}{cut}")
+        }
+        RoundFinished { calls, .. } => {
+            let calls: Vec<_> = calls.iter().map(proposal).collect();
+            format!("{model} called {} after {answer_time}", calls.join(", "))
+        }
+        CallGated { .. } => format!("{tool} waits for the owner"),
+        CallStarted { call, attempt, .. } => {
+            let again = if *attempt > 1 { format!(" again (attempt {attempt})") } else { String::new() };
+            let allowance = case.attempts_at(*call).next_back().map(allowance).unwrap_or_default();
+            format!("{tool} started{again}, {allowance}")
+        }
+        CallWithheld { .. } => format!("{tool} got no permit after all, so this attempt never ran"),
+        CallFinished { call: index, outcome, .. } => {
+            let started = case.attempts_at(*index).next_back().map_or(time, |attempt| attempt.started);
+            finished(&tool, *outcome, call.is_some_and(Call::is_write), &duration(time.since(started)))
+        }
+        CallDropped { call: index, verdict, .. } => {
+            let status = call.map_or("dropped", |call| status(call.status()));
+            format!("{tool}: {status} ({})", verdict.describe(case.dropped_by(*index)))
+        }
+        CallAbandoned { .. } => format!("{tool} was given up with its outcome unknown"),
+        Held {} => "waits, because actions are halted".into(),
+        Recovered {} => "waits for a review, because the log may have lost some of it".into(),
+        Proceeded {} => "goes on".into(),
+        CancelRequested { by } => format!("{by} cancelled it"),
+        Ended { ending, .. } => {
+            let took = duration(time.since(turn.accepted.as_ref().map_or(time, |accepted| accepted.time)));
+            format!("{} after {took}; {}", ended(*ending), writes(turn))
+        }
+    }
+}
+
+fn finished(tool: &str, outcome: Outcome, is_write: bool, took: &str) -> String {
+    match (outcome, is_write) {
+        (Outcome::Reported, true) => format!("{tool} reported success after {took}; nothing confirms it"),
+        (Outcome::Reported, false) => format!("{tool} answered in {took}"),
+        (Outcome::Failed, _) => format!("{tool} FAILED after {took}"),
+        (Outcome::Unknown, true) => format!("{tool} gave no answer: it is UNKNOWN whether it took effect"),
+        (Outcome::Unknown, false) => format!("{tool} gave no answer"),
+    }
+}
+
+fn ended(ending: Ending) -> String {
+    match ending {
+        Ending::Completed => "completed".into(),
+        Ending::Cancelled => "cancelled".into(),
+        Ending::ModelFailed(fault) => format!("failed ({})", plain(fault)),
+        Ending::OutOfRounds => "failed (out of rounds)".into(),
+    }
+}
+
+/// What was really done, whatever the reply claims.
+fn writes(turn: &Turn) -> String {
+    let writes = turn.calls.iter().filter(|call| may_write(call));
+    let writes: Vec<_> = writes.map(|it| format!("{}: {}", tool(Some(it)), status(it.status()))).collect();
+    if writes.is_empty() { "nothing was sent or changed".into() } else { writes.join("; ") }
+}
+
+/// Nobody knows what an invalid call was meant to do.
+pub(super) fn may_write(call: &Call) -> bool {
+    call.is_write() || call.flaw().is_some()
+}
+
+fn of_broker(event: &broker::Event, call: Option<&Call>) -> String {
+    use broker::Event::*;
+    match event {
+        GateOpened { gate, action, concern, .. } => {
+            let tool = &action.tool;
+            let question = match concern {
+                Concern::Class => format!("may {tool} run? Its class is {}", action.traits.class),
+                Concern::Repeat => format!("may {tool} run? This turn has already made the same call"),
+                Concern::UnresolvedTwin => format!("may {tool} run? The same call was cut off earlier"),
+                Concern::UnknownOutcome => format!("did {tool} take effect?"),
+            };
+            format!("gate {gate} asks: {question}")
+        }
+        GateSettled { gate, verdict, by, .. } => {
+            let answer = match (verdict, call.is_some_and(|call| call.in_doubt)) {
+                (Verdict::Approved, true) => format!("{} said to try again", who(by.as_ref())),
+                (Verdict::Denied, true) => format!("{} said to drop it", who(by.as_ref())),
+                _ => verdict.describe(by.as_ref()),
+            };
+            format!("gate {gate}: {answer}")
+        }
+        GateClosed { gate, .. } => format!("gate {gate} is closed"),
+        WriteUnresolved { .. } => format!("{} is unresolved, so the same call will ask first", tool(call)),
+        Halted { by: Halt::Owner(by) } => format!("{by} halted all actions"),
+        Halted { by: Halt::Recovery } => "actions are halted until the host has reviewed the log".into(),
+        TurnHeld { .. } => "will go on when the halt is lifted".into(),
+        Resumed { by } => format!("{by} lifted the halt"),
+    }
+}
+
+fn of_system(event: &system::Event) -> String {
+    match event {
+        system::Event::Started { version } => format!("cos {version} started"),
+        system::Event::Recovered { by, .. } => {
+            format!("a {by} brought the log back; the world may be ahead of it")
+        }
+        system::Event::Forgotten { entities } => {
+            format!("the owner asked to forget the content of {}", count(entities.len() as u64, "item"))
+        }
+        system::Event::Erased { through } => format!("erased what was forgotten up to event {through}"),
+    }
+}
+
+fn of_endpoint(event: &endpoint::Event, name: &str) -> String {
+    match event {
+        endpoint::Event::Granted { rights, .. } => format!("{name} got a token, as a {}", rights.role),
+        endpoint::Event::Revoked {} => format!("the token of {name} was revoked"),
+        endpoint::Event::Acknowledged { seq } => format!("{name} has received everything up to event {seq}"),
+    }
+}
+
+/// Who or what let an attempt run.
+pub fn allowance(attempt: &Attempt) -> String {
+    match attempt.authority {
+        Authority::Matrix => "allowed by the matrix".into(),
+        Authority::Gate(gate) => format!("approved by {} at gate {gate}", who(attempt.by.as_ref())),
+    }
+}
+
+pub fn status(status: Status) -> &'static str {
+    match status {
+        Status::Pending => "not run yet",
+        Status::Waiting => "waiting for the owner",
+        Status::Running => "running",
+        Status::Reported => "reported, not confirmed",
+        Status::Happened => "done, by the owner's account",
+        Status::Failed => "FAILED",
+        Status::Unknown => "outcome UNKNOWN",
+        Status::Invalid | Status::Denied | Status::Expired | Status::Cancelled => "never ran",
+    }
+}
+
+pub fn proposal(proposal: &Proposal) -> String {
+    match proposal {
+        Proposal::Valid(action) => format!("{} ({})", action.tool, action.traits.class),
+        Proposal::Invalid(Flaw::UnknownTool) => "a tool that does not exist".into(),
+        Proposal::Invalid(Flaw::MalformedArguments) => "a tool with malformed arguments".into(),
+        Proposal::Invalid(Flaw::Credential) => "a tool with a credential in its arguments".into(),
+    }
+}
+
+pub fn tool(call: Option<&Call>) -> String {
+    call.and_then(Call::action).map_or("an invalid call".into(), |action| action.tool.to_string())
+}
+
+pub(super) fn model(turn: &Turn) -> &str {
+    turn.model().map_or("the model", |model| model.as_str())
+}
+
+/// Two or three digits are all that a reader wants.
+pub fn duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        0 => format!("{} ms", duration.as_millis()),
+        1..60 => format!("{:.1} s", duration.as_secs_f64()),
+        seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+pub fn count(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn who(endpoint: Option<&EndpointId>) -> String {
+    endpoint.map_or("the owner".into(), EndpointId::to_string)
+}
+
+pub(super) fn plain(name: impl ToString) -> String {
+    name.to_string().replace('_', " ")
+}

@@ -1,0 +1,55 @@
+//! One turn, an event at a time.
+
+use cos_engine::{
+    machine::Machine,
+    record::Entity,
+    turn::{Turn, Work},
+};
+
+use super::Moment;
+use crate::{
+    ReplayError,
+    audit::{Entry, words},
+    source::{Source, TurnName},
+    story::Story,
+};
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub entry: Entry,
+    /// The state that the event left the turn in, and what a start at that point would have had to do.
+    /// Absent for the events of others.
+    pub turn: Option<(Turn, Vec<String>)>,
+}
+
+pub fn steps(
+    log: &dyn Source,
+    name: TurnName,
+    until: Moment,
+    unseal: bool,
+) -> Result<Vec<Step>, ReplayError> {
+    let mut story = Story::named(log, name)?;
+    story.records = story.records.into_iter().take_while(|record| until.includes(&record.header)).collect();
+    Ok(story.map(log, log.keys_if(unseal)?, |seen| {
+        let case = seen.case.filter(|_| matches!(seen.record.header.entity, Entity::Turn(_)));
+        Step { turn: case.map(|case| (case.turn.clone(), owed(&case.turn))), entry: Entry::of(seen) }
+    })?)
+}
+
+/// Handing back a gate or the floor is left out, since a turn owes that for ever.
+fn owed(turn: &Turn) -> Vec<String> {
+    let tool = |call| words::tool(turn.call(call));
+    let describe = |work| match work {
+        Work::Join => Some("a place in its conversation".into()),
+        Work::AwaitResume => Some("the end of the halt".into()),
+        Work::Plan(_) => Some(format!("a prompt for round {}", turn.rounds.len() + 1)),
+        Work::AskModel(_) => Some("the model's answer".into()),
+        Work::Authorize { call, .. } => Some(format!("a ruling on {}", tool(call))),
+        Work::Run { call, .. } => Some(format!("the outcome of {}", tool(call))),
+        Work::ReportUnresolved { call } => {
+            Some(format!("the broker's note that {} is unresolved", tool(call)))
+        }
+        Work::Release | Work::CloseGate(_) => None,
+    };
+    turn.pending().into_iter().filter_map(describe).collect()
+}

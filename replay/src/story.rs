@@ -1,0 +1,140 @@
+//! All that bears on one turn: its own records, those of others about it, and the restarts and halts meanwhile.
+
+use std::{collections::HashSet, sync::Arc};
+
+use cos_engine::{
+    broker, conversation,
+    event::Event,
+    ids::{GateId, Seq, TurnId},
+    keys::Keys,
+    log::LogError,
+    record::{Entity, Record},
+    system, turn,
+};
+
+use crate::{
+    ReplayError,
+    case::{Cases, Seen},
+    source::{Source, TurnName},
+};
+
+/// A cancel ends a turn at once, while what it had asked of others may still be on its way.
+const RECORDS_AFTER_A_CANCEL: u64 = 1024;
+
+pub struct Story {
+    pub turn: TurnId,
+    /// Oldest first.
+    pub records: Vec<Arc<Record>>,
+}
+
+impl Story {
+    pub fn named(log: &dyn Source, name: TurnName) -> Result<Self, ReplayError> {
+        let (turn, accepted) = log.find(name)?;
+        Ok(Self::read(log, turn, accepted)?)
+    }
+
+    pub(crate) fn read(log: &dyn Source, turn: TurnId, accepted: Seq) -> Result<Self, LogError> {
+        let (mut thread, mut records) = (Thread::new(turn), Vec::new());
+        for record in log.after(accepted.previous()) {
+            let record = record?;
+            if thread.holds(&record)? {
+                records.extend(halt_behind(log, &record)?.filter(|halt| halt.seq() < accepted));
+                records.push(record.clone());
+            }
+            if thread.is_over(record.seq()) {
+                break;
+            }
+        }
+        records.sort_by_key(|record| record.seq());
+        Ok(Self { turn, records })
+    }
+
+    /// What `tell` makes of each record in turn.
+    pub fn map<T>(
+        &self,
+        log: &dyn Source,
+        keys: Option<&Keys>,
+        mut tell: impl FnMut(Seen) -> T,
+    ) -> Result<Vec<T>, LogError> {
+        let mut cases = Cases::new(keys);
+        self.records.iter().map(|record| cases.see(log, record).map(&mut tell)).collect()
+    }
+}
+
+/// Picks a turn's story out of the stream, and knows when no more of it can come.
+pub(crate) struct Thread {
+    turn: TurnId,
+    /// Once the turn has ended, the last position that could hold news of it.
+    end: Option<Seq>,
+    is_queued: bool,
+    gates: HashSet<GateId>,
+}
+
+impl Thread {
+    pub fn new(turn: TurnId) -> Self {
+        Self { turn, end: None, is_queued: false, gates: HashSet::new() }
+    }
+
+    pub fn holds(&mut self, record: &Record) -> Result<bool, LogError> {
+        let entity = &record.header.entity;
+        if matches!(entity, Entity::Turn(other) if *other != self.turn) {
+            return Ok(false);
+        }
+        let event = Event::read(record, None)?;
+        if event.turn(entity) != Some(self.turn) {
+            return Ok(self.end.is_none() && is_background(&event));
+        }
+        match event {
+            Event::Turn(turn::Event::Ended { ending, .. }) => {
+                let stragglers = if ending == turn::Ending::Cancelled { RECORDS_AFTER_A_CANCEL } else { 0 };
+                self.end = Some(Seq(record.seq().0.saturating_add(stragglers)));
+            }
+            Event::Conversation(event) => {
+                self.is_queued = matches!(event, conversation::Event::Queued { .. })
+            }
+            Event::Broker(broker::Event::GateOpened { gate, .. }) => self.gates.extend([gate]),
+            Event::Broker(broker::Event::GateClosed { gate, .. }) => self.gates.retain(|open| *open != gate),
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    pub fn is_over(&self, read: Seq) -> bool {
+        self.end.is_some_and(|end| read >= end) && !self.is_queued && self.gates.is_empty()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.is_over(Seq::MAX)
+    }
+}
+
+/// It names no turn, and affects all that are under way.
+pub(crate) fn is_background(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::System(system::Event::Started { .. } | system::Event::Recovered { .. })
+            | Event::Broker(broker::Event::Halted { .. } | broker::Event::Resumed { .. })
+    )
+}
+
+/// The halt that a turn is held by, which may be older than the turn.
+fn halt_behind(log: &dyn Source, record: &Record) -> Result<Option<Arc<Record>>, LogError> {
+    if !matches!(Event::read(record, None)?, Event::Broker(broker::Event::TurnHeld { .. })) {
+        return Ok(None);
+    }
+    // A bundle has the halt, but not the broker's records about other turns that lead back to it.
+    let earlier: Box<dyn Iterator<Item = _>> = if log.is_whole() {
+        let previous = |record: &Record| record.header.previous.map(|seq| log.record(seq));
+        Box::new(std::iter::successors(previous(record), move |it| previous(it.as_ref().ok()?)))
+    } else {
+        let before = |it: &Result<Arc<Record>, _>| it.as_ref().is_ok_and(|it| it.seq() < record.seq());
+        Box::new(log.after(Seq::ZERO).take_while(before).collect::<Vec<_>>().into_iter().rev())
+    };
+    for record in earlier {
+        let record = record?;
+        if matches!(Event::read(&record, None)?, Event::Broker(broker::Event::Halted { .. })) {
+            return Ok(Some(record));
+        }
+    }
+    Ok(None)
+}
