@@ -25,9 +25,17 @@ impl Process {
     }
 
     pub fn rss_mib(&self) -> Result<f64> {
+        self.memory_mib("VmRSS:")
+    }
+
+    pub fn peak_rss_mib(&self) -> Result<f64> {
+        self.memory_mib("VmHWM:")
+    }
+
+    fn memory_mib(&self, field: &str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
         let line =
-            status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("the process has ended")?;
+            status.lines().find_map(|line| line.strip_prefix(field)).context("the process has ended")?;
         Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
     }
 
