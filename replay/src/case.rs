@@ -15,7 +15,7 @@ use cos_engine::{
     machine::Machine,
     ports::tool::Outcome,
     record::{Entity, Header, Record},
-    turn::{self, Turn},
+    turn::{self, RequestStage, Turn},
 };
 
 use crate::source::Source;
@@ -28,8 +28,8 @@ pub struct Case {
     pub turn: Turn,
     /// Every start of a call, oldest first.
     pub attempts: Vec<Attempt>,
-    /// When the latest request to a model was made.
-    pub requested_at: Time,
+    /// When the latest request to a model was made. Absent if the latest try found no model to ask.
+    pub requested_at: Option<Time>,
     /// Who gave the answer on which a call was dropped.
     dropped_by: Vec<(u16, EndpointId)>,
     version: Version,
@@ -50,13 +50,7 @@ pub struct Attempt {
 impl Case {
     fn new(id: TurnId) -> Self {
         let (attempts, dropped_by) = Default::default();
-        Self {
-            turn: Turn::new(id),
-            attempts,
-            requested_at: Time::default(),
-            dropped_by,
-            version: Version::ZERO,
-        }
+        Self { turn: Turn::new(id), attempts, requested_at: None, dropped_by, version: Version::ZERO }
     }
 
     pub fn number(&self) -> MessageNumber {
@@ -110,7 +104,10 @@ impl Case {
 
     fn apply(&mut self, log: &dyn Source, header: &Header, event: turn::Event) -> Result<(), LogError> {
         match event {
-            turn::Event::RoundStarted { .. } => self.requested_at = header.time,
+            turn::Event::RoundStarted { .. } => self.requested_at = Some(header.time),
+            turn::Event::RoundFailed { .. } if self.turn.request != RequestStage::InFlight => {
+                self.requested_at = None
+            }
             turn::Event::CallStarted { call, authority, .. } => {
                 let earlier = self.attempts_at(call).find(|attempt| attempt.authority == authority);
                 let by = match (earlier, authority) {

@@ -6,6 +6,8 @@ mod harness;
 
 mod access;
 mod api;
+mod audit;
+mod bundles;
 mod configuration;
 mod crashes;
 mod disks;
@@ -14,6 +16,7 @@ mod gates;
 mod layout;
 mod no_server;
 mod privacy;
+mod replay;
 mod shutdown;
 mod storage;
 mod terminal;

@@ -84,11 +84,12 @@ impl View for Usage {
             _ => return,
         };
         let Some(case) = seen.case.filter(|_| filter.admits_endpoint(&seen)) else { return };
-        let (Some(model), time) = (case.turn.model(), seen.record.header.time) else { return };
+        let Some((model, requested_at)) = case.turn.model().zip(case.requested_at) else { return };
+        let time = seen.record.header.time;
         let day = self.zone.to_datetime(time.timestamp()).date();
         let row = self.rows.entry((day, model.clone())).or_insert_with(|| UsageRow::new(day, model.clone()));
         match answered {
-            Some(usage) => row.add(usage, time.since(case.requested_at)),
+            Some(usage) => row.add(usage, time.since(requested_at)),
             None => row.failures += 1,
         }
     }

@@ -32,7 +32,7 @@ pub(super) fn summary(seen: &Seen) -> String {
 fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, time: Time) -> String {
     use turn::Event::*;
     let (turn, tool, model) = (&case.turn, tool(call), model(&case.turn));
-    let answer_time = duration(time.since(case.requested_at));
+    let answer_time = duration(time.since(case.requested_at.unwrap_or(time)));
     match event {
         Accepted { origin, .. } => format!("{} asked ({origin}); turn {}", who(case.endpoint()), turn.id),
         Admitted { place } => format!("began, after {}", count(place.position, "earlier turn")),
@@ -45,7 +45,11 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, time: Time) ->
         }
         RoundFailed { fault, retry_at, .. } => {
             let retry = retry_at.map(|at| format!("; trying again in {}", duration(at.since(time))));
-            format!("{model} failed after {answer_time}: {}{}", plain(fault), retry.unwrap_or_default())
+            let failure = match case.requested_at {
+                Some(_) => format!("{model} failed after {answer_time}"),
+                None => "no model could be chosen".into(),
+            };
+            format!("{failure}: {}{}", plain(fault), retry.unwrap_or_default())
         }
         RoundFinished { calls, truncated, .. } if calls.is_empty() => {
             let cut = if *truncated { ", cut short by its output limit" } else { "" };

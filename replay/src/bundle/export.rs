@@ -126,8 +126,9 @@ impl Draft<'_> {
         if self.records.contains_key(&record.seq()) {
             return Ok(());
         }
-        let (erased, content) =
-            (record.erased(), Event::read(record, self.keys)?.content().and_then(|it| it.bytes()));
+        // Its page has it as the chain covers it, which an unsealed bundle's own record does not.
+        let erased = self.log.page(record.seq())?.record(record.seq()).map_or(record, |it| it).erased();
+        let content = Event::read(record, self.keys)?.content().and_then(|slot| slot.bytes());
         self.bytes += Self::OVERHEAD_BYTES + erased.size() + content.as_ref().map_or(0, Vec::len);
         self.events += weight(record)?;
         self.contents.extend(content.map(|content| (record.seq(), content)));

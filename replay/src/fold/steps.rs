@@ -1,9 +1,11 @@
 //! One turn, an event at a time.
 
+use std::sync::Arc;
+
 use cos_engine::{
     machine::Machine,
     record::Entity,
-    turn::{Turn, Work},
+    turn::{Request, Turn, Work},
 };
 
 use super::Moment;
@@ -39,6 +41,11 @@ pub fn steps(
 /// Handing back a gate or the floor is left out, since a turn owes that for ever.
 fn owed(turn: &Turn) -> Vec<String> {
     let tool = |call| words::tool(turn.call(call));
+    // Without its words, a turn takes itself for forgotten and owes only its own end.
+    let mut worded = turn.clone();
+    if let Some(accepted) = &mut worded.accepted {
+        accepted.request = Some(Arc::new(Request { text: String::new(), conversation: String::new() }));
+    }
     let describe = |work| match work {
         Work::Join => Some("a place in its conversation".into()),
         Work::AwaitResume => Some("the end of the halt".into()),
@@ -46,10 +53,10 @@ fn owed(turn: &Turn) -> Vec<String> {
         Work::AskModel(_) => Some("the model's answer".into()),
         Work::Authorize { call, .. } => Some(format!("a ruling on {}", tool(call))),
         Work::Run { call, .. } => Some(format!("the outcome of {}", tool(call))),
-        Work::ReportUnresolved { call } => {
+        Work::ReportUnresolved { call } | Work::ReportDoubt { call } => {
             Some(format!("the broker's note that {} is unresolved", tool(call)))
         }
-        Work::Release | Work::CloseGate(_) => None,
+        Work::GiveUp | Work::Release | Work::CloseGate(_) => None,
     };
-    turn.pending().into_iter().filter_map(describe).collect()
+    worded.pending().into_iter().filter_map(describe).collect()
 }

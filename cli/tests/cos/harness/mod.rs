@@ -2,6 +2,7 @@
 
 mod api;
 mod http;
+pub mod incident;
 
 pub use cos_fixtures::{
     home::{
