@@ -16,14 +16,14 @@ use cos_replay::{
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
-    client::Client,
+    client::{self, Client},
     home::{Home, Pause},
     session::{self, Access},
 };
 
-/// The archive trails a server by a second or so.
-const ARCHIVE_PATIENCE: Duration = Duration::from_secs(15);
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// For the archive to catch up with a server, or for a server that is stopping to let go of the home.
+const PATIENCE: Duration = Duration::from_secs(15);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub struct Subject {
@@ -65,22 +65,38 @@ impl Subject {
 
     /// For work that is done in this process. Beside a server it reads the archive, once that has caught up.
     pub async fn open_here(&self, home: &Home, with_key: bool) -> Result<Box<dyn Source>> {
-        let durable = match self.open(home, with_key).await? {
-            Log::Here(log) => return Ok(log),
-            Log::Served(client) => Seq(client.status().await?.seq),
-        };
-        let deadline = Instant::now() + ARCHIVE_PATIENCE;
-        loop {
-            let files = HomeFiles::archived(&home.layout)?;
-            if files.last() >= durable {
-                return keyed(files, home, with_key);
+        persist(async || match self.open(home, with_key).await? {
+            Log::Here(log) => Ok(log),
+            Log::Served(client) => {
+                keyed(archive_up_to(home, Seq(client.status().await?.seq)).await?, home, with_key)
             }
-            ensure!(
-                Instant::now() < deadline,
-                "the archive is behind the server; stop the server and try again"
-            );
-            tokio::time::sleep(POLL_INTERVAL).await;
+        })
+        .await
+    }
+}
+
+/// The server may be another command's, and end at any moment. The files are then there to be read.
+pub async fn persist<T>(mut review: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match review().await {
+            Err(error) if client::is_disconnect(&error) && Instant::now() < deadline => {
+                tokio::time::sleep(POLL_INTERVAL).await;
+            }
+            outcome => return outcome,
         }
+    }
+}
+
+async fn archive_up_to(home: &Home, durable: Seq) -> Result<HomeFiles> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let files = HomeFiles::archived(&home.layout)?;
+        if files.last() >= durable {
+            return Ok(files);
+        }
+        ensure!(Instant::now() < deadline, "the archive is behind the server; stop the server and try again");
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 

@@ -15,6 +15,7 @@ use cos_engine::{
     machine::Machine,
     ports::tool::Outcome,
     record::{Entity, Header, Record},
+    system,
     turn::{self, RequestStage, Turn},
 };
 
@@ -153,11 +154,19 @@ pub struct Seen<'a> {
     pub record: &'a Record,
     pub event: Event,
     pub case: Option<&'a Case>,
+    /// The latest start of cos that the reader has met.
+    boot: Seq,
 }
 
 impl Seen<'_> {
     pub fn calls(&self) -> Range<u16> {
         self.case.map_or(0..0, |case| case.calls_in(&self.event))
+    }
+
+    /// The latest attempt at its call began in an earlier life of the process.
+    pub fn is_cut_off_by_a_restart(&self) -> bool {
+        let attempt = self.case.and_then(|case| case.attempts_at(self.calls().start).next_back());
+        attempt.is_some_and(|attempt| attempt.seq < self.boot)
     }
 }
 
@@ -166,11 +175,12 @@ pub struct Cases {
     keys: Option<Keys>,
     cases: HashMap<TurnId, Case>,
     ended: VecDeque<TurnId>,
+    boot: Seq,
 }
 
 impl Cases {
     pub fn new(keys: Option<&Keys>) -> Self {
-        Self { keys: keys.cloned(), cases: HashMap::new(), ended: VecDeque::new() }
+        Self { keys: keys.cloned(), cases: HashMap::new(), ended: VecDeque::new(), boot: Seq::ZERO }
     }
 
     pub fn get(&self, turn: TurnId) -> Option<&Case> {
@@ -179,7 +189,13 @@ impl Cases {
 
     pub fn see<'a>(&'a mut self, log: &dyn Source, record: &'a Record) -> Result<Seen<'a>, LogError> {
         let (header, event) = (&record.header, Event::read(record, self.keys.as_ref())?);
-        let Some(id) = event.turn(&header.entity) else { return Ok(Seen { record, event, case: None }) };
+        if let Event::System(system::Event::Started { .. }) = event {
+            self.boot = header.seq;
+        }
+        let boot = self.boot;
+        let Some(id) = event.turn(&header.entity) else {
+            return Ok(Seen { record, event, case: None, boot });
+        };
         let (known, own) =
             (self.cases.remove(&id), if let Event::Turn(own) = &event { Some(own) } else { None });
         let had_ended = known.as_ref().is_some_and(|case| case.turn.ended.is_some());
@@ -195,7 +211,7 @@ impl Cases {
                 self.ended.pop_front().map(|oldest| self.cases.remove(&oldest));
             }
         }
-        Ok(Seen { record, event, case: Some(self.cases.entry(id).or_insert(case)) })
+        Ok(Seen { record, event, case: Some(self.cases.entry(id).or_insert(case)), boot })
     }
 
     fn load(&self, log: &dyn Source, id: TurnId, newest: Seq, before: Seq) -> Result<Case, LogError> {

@@ -1,17 +1,16 @@
 use std::{
     io::{self, BufWriter, Stdout, Write},
     process::ExitCode,
-    time::Duration,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use cos_engine::{ids::EndpointId, ports::tool::Class, turn::Status};
 use cos_gateway::wire;
 use cos_proto::v1::ReadAuditRequest;
 use cos_replay::{
     audit::{self, Actions, Kind, Scan, Timeline, Usage, View},
-    source::{CleanStop, TurnName},
+    source::{CleanStop, Source, TurnName},
 };
 use jiff::tz::TimeZone;
 use tonic::{Response, Streaming};
@@ -20,15 +19,13 @@ use crate::{
     client::{self, Client},
     config::Config,
     home::Home,
-    review::{Log, Period, Subject},
+    review::{Log, POLL_INTERVAL, Period, Subject, persist},
     show::{
         self, Out,
         audit::{Listed, Page},
         csv,
     },
 };
-
-const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// A filter can be given several times, or with commas, and any of its values will then do.
 #[derive(Args)]
@@ -141,21 +138,12 @@ impl<'a> Run<'a> {
         }
         loop {
             let written = CleanStop::last_write(&self.home.layout)?;
-            let has_finished = match self.audit.subject.open(self.home, self.audit.unseal).await? {
-                Log::Served(client) => match self.receive(ask(&client, self.request.clone()).await).await {
-                    Err(error) if self.audit.follow && client::is_disconnect(&error) => false,
-                    received => received.map(|()| true)?,
-                },
-                Log::Here(log) => {
-                    let mut scan = Scan::new(&*log, wire::audit::query(&self.request)?, view())?;
-                    loop {
-                        scan.advance(&*log)?.into_iter().try_for_each(|row| self.show(&to_wire(row)))?;
-                        if scan.has_caught_up() {
-                            break scan.has_finished();
-                        }
-                    }
-                }
-            };
+            let has_finished =
+                persist(async || match self.audit.subject.open(self.home, self.audit.unseal).await? {
+                    Log::Served(client) => self.receive(ask(&client, self.request.clone()).await).await,
+                    Log::Here(log) => self.scan(&*log, view(), to_wire),
+                })
+                .await?;
             if has_finished || !self.audit.follow {
                 return self.close();
             }
@@ -167,7 +155,33 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn receive<T: Listed>(&mut self, opened: Opened<T>) -> Result<()> {
+    /// This and [`Self::receive`] say whether there is nothing left to follow.
+    fn scan<V: View, T: Listed>(
+        &mut self,
+        log: &dyn Source,
+        view: V,
+        to_wire: fn(V::Row) -> T,
+    ) -> Result<bool> {
+        let mut scan = Scan::new(log, wire::audit::query(&self.request)?, view)?;
+        loop {
+            scan.advance(log)?.into_iter().try_for_each(|row| self.show(&to_wire(row)))?;
+            if scan.has_caught_up() {
+                return Ok(scan.has_finished());
+            }
+        }
+    }
+
+    async fn receive<T: Listed>(&mut self, opened: Opened<T>) -> Result<bool> {
+        match self.show_all(opened).await {
+            Err(error) if client::is_disconnect(&error) && self.audit.follow => Ok(false),
+            Err(error) if client::is_disconnect(&error) && !self.is_empty => {
+                bail!("the server stopped before the end of the list; run the command again")
+            }
+            shown => shown.map(|()| true),
+        }
+    }
+
+    async fn show_all<T: Listed>(&mut self, opened: Opened<T>) -> Result<()> {
         let mut rows = opened?.into_inner();
         while let Some(row) = rows.message().await? {
             self.show(&row)?;

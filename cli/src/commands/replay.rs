@@ -16,7 +16,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use crate::{
     config::Config,
     home::Home,
-    review::{Found, Subject},
+    review::{Found, Subject, persist},
     show::{self, Out, audit::Page},
     wiring,
 };
@@ -80,16 +80,19 @@ impl Replay {
     }
 
     async fn check(&self, home: &Home, out: Out) -> Result<ExitCode> {
-        let report = match self.subject.find(home).await? {
-            Found::Served(client) => client.audit().replay(v1::ReplayRequest {}).await?.into_inner(),
-            Found::Stopped(pause) => {
-                let log = HomeFiles::stopped(&home.layout)?.with_key(&home.layout)?;
-                let stored = source::stored_projections(&home.layout)?;
-                drop(pause);
-                wire::audit::report(fold::check(&log, stored)?)
-            }
-            Found::Bundle(bundle) => wire::audit::report(fold::check(&*bundle, Projections::default())?),
-        };
+        let report = persist(async || {
+            Ok(match self.subject.find(home).await? {
+                Found::Served(client) => client.audit().replay(v1::ReplayRequest {}).await?.into_inner(),
+                Found::Stopped(pause) => {
+                    let log = HomeFiles::stopped(&home.layout)?.with_key(&home.layout)?;
+                    let stored = source::stored_projections(&home.layout)?;
+                    drop(pause);
+                    wire::audit::report(fold::check(&log, stored)?)
+                }
+                Found::Bundle(bundle) => wire::audit::report(fold::check(&*bundle, Projections::default())?),
+            })
+        })
+        .await?;
         out.print(|| show::replay::report_json(&report), || show::replay::report(&report))?;
         Ok(if report.difference_count == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

@@ -10,7 +10,7 @@ use cos_replay::audit;
 use crate::{
     config::Config,
     home::Home,
-    review::{Log, Subject},
+    review::{Log, Subject, persist},
     show::{
         Out,
         audit::{Listed, Page},
@@ -32,25 +32,27 @@ impl Why {
     pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
         let Self { seq, unseal, subject } = self;
         let mut page = Page::new(Config::load(home)?.time_zone()?, unseal);
-        let mut show = |v1::Link { part, entry }| {
+        let links = persist(async || match subject.open(home, unseal).await? {
+            Log::Served(client) => {
+                let mut stream = client.audit().why(v1::WhyRequest { seq, unseal }).await?.into_inner();
+                let mut links = Vec::new();
+                while let Some(link) = stream.message().await? {
+                    links.push(link);
+                }
+                Ok(links)
+            }
+            Log::Here(log) => {
+                Ok(audit::why(&*log, Seq(seq), unseal)?.into_iter().map(wire::audit::link).collect())
+            }
+        });
+        for v1::Link { part, entry } in links.await? {
             let entry = entry.unwrap_or_default();
             let json = || {
                 let mut json = entry.json();
                 json["part"] = part.as_str().into();
                 json
             };
-            out.print(json, || page.link(&entry, &part))
-        };
-        match subject.open(home, unseal).await? {
-            Log::Served(client) => {
-                let mut links = client.audit().why(v1::WhyRequest { seq, unseal }).await?.into_inner();
-                while let Some(link) = links.message().await? {
-                    show(link)?;
-                }
-            }
-            Log::Here(log) => {
-                audit::why(&*log, Seq(seq), unseal)?.into_iter().map(wire::audit::link).try_for_each(show)?;
-            }
+            out.print(json, || page.link(&entry, &part))?;
         }
         Ok(ExitCode::SUCCESS)
     }

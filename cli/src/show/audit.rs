@@ -10,7 +10,7 @@ use super::{given, json_time, json_value, local_time, safe, usage::Total};
 /// How much of one piece of content a person is shown. `--json` has all of it.
 const SHOWN_BYTES: usize = 4 << 10;
 /// Where the sentence starts in a line of the timeline.
-pub const SENTENCE_COLUMN: usize = 46;
+pub const SENTENCE_COLUMN: usize = 47;
 
 /// A row of `cos audit`, in each of its forms.
 pub trait Listed {

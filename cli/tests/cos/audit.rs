@@ -4,7 +4,7 @@ use std::fs;
 
 use cos_proto::v1::{self, audit_client::AuditClient};
 use futures::TryStreamExt;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tonic::Code;
 
 use crate::harness::{incident::*, *};
@@ -143,7 +143,8 @@ async fn a_trace_accounts_for_the_rounds_the_gates_the_tool_and_the_restart() {
 
     spans.retain(|span| span["activity"] != "queue" && span["activity"] != "preparation");
     assert_eq!(column(&spans, "activity"), "model gate tool restart gate model");
-    assert_eq!([&spans[1]["result"], &spans[2]["result"]], [&json!("pad approved it"), &json!("unknown")]);
+    let results = column(&spans[1..5], "result");
+    assert!(results.starts_with("pad approved it cut off") && results.ends_with("host said to drop it"));
 }
 
 #[tokio::test]

@@ -96,10 +96,19 @@ impl Tracer {
             (Event::Broker(broker::Event::GateOpened { call, action, .. }), _) => {
                 self.begin(Activity::Gate, call.index, format!("gate for {}", action.tool));
             }
-            (Event::Broker(broker::Event::GateSettled { call, verdict, by, .. }), _) => {
-                self.end(Activity::Gate, call.index, verdict.describe(by.as_ref()));
+            (Event::Broker(broker::Event::GateSettled { call, verdict, by, .. }), Some(case)) => {
+                self.end(
+                    Activity::Gate,
+                    call.index,
+                    words::answer(*verdict, by.as_ref(), case.turn.call(call.index)),
+                );
             }
             (Event::System(system::Event::Started { .. }), _) => {
+                let cut_off =
+                    |(activity, _): &(Activity, u16)| matches!(activity, Activity::Model | Activity::Tool);
+                for (activity, call) in self.open.keys().copied().filter(cut_off).collect::<Vec<_>>() {
+                    self.end(activity, call, "cut off; this includes the time that cos was down");
+                }
                 self.begin(Activity::Restart, 0, "cos started again");
                 self.end(Activity::Restart, 0, "");
             }
@@ -111,7 +120,7 @@ impl Tracer {
         use turn::Event::*;
         let turn = &case.turn;
         match event {
-            Accepted { .. } => self.begin(Activity::Queue, 0, "behind other turns"),
+            Accepted { .. } => self.begin(Activity::Queue, 0, "queued"),
             Admitted { .. } => self.end(Activity::Queue, 0, ""),
             RoundStarted { .. } => {
                 self.end(Activity::Preparation, 0, "");

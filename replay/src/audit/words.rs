@@ -6,7 +6,7 @@ use cos_engine::{
     broker::{self, Authority, Concern, Halt, Verdict},
     conversation, endpoint,
     event::Event,
-    ids::{EndpointId, Time},
+    ids::EndpointId,
     ports::{model::ModelFault, tool::Outcome},
     system,
     turn::{self, Call, Ending, Flaw, Proposal, Status, Turn},
@@ -18,7 +18,7 @@ pub(super) fn summary(seen: &Seen) -> String {
     let header = &seen.record.header;
     let call = seen.case.and_then(|case| case.turn.call(seen.calls().start));
     match (&seen.event, seen.case) {
-        (Event::Turn(event), Some(case)) => of_turn(event, case, call, header.time),
+        (Event::Turn(event), Some(case)) => of_turn(event, case, call, seen),
         (Event::Turn(_), None) => String::new(),
         (Event::Broker(event), _) => of_broker(event, call),
         (Event::System(event), _) => of_system(event),
@@ -29,12 +29,14 @@ pub(super) fn summary(seen: &Seen) -> String {
     }
 }
 
-fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, time: Time) -> String {
+fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -> String {
     use turn::Event::*;
+    let time = seen.record.header.time;
     let (turn, tool, model) = (&case.turn, tool(call), model(&case.turn));
     let answer_time = duration(time.since(case.requested_at.unwrap_or(time)));
     match event {
         Accepted { origin, .. } => format!("{} asked ({origin}); turn {}", who(case.endpoint()), turn.id),
+        Admitted { place } if place.position == 0 => "began, as the first of its conversation".into(),
         Admitted { place } => format!("began, after {}", count(place.position, "earlier turn")),
         RoundStarted { intent, .. } => {
             let outside = if intent.tainted { ", with outside text in its history" } else { "" };
@@ -66,13 +68,18 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, time: Time) ->
             format!("{tool} started{again}, {allowance}")
         }
         CallWithheld { .. } => format!("{tool} got no permit after all, so this attempt never ran"),
+        CallFinished { outcome: Outcome::Unknown, .. } if seen.is_cut_off_by_a_restart() => {
+            let doubt =
+                if call.is_some_and(Call::is_write) { ": it is UNKNOWN whether it took effect" } else { "" };
+            format!("cos stopped while {tool} ran{doubt}")
+        }
         CallFinished { call: index, outcome, .. } => {
             let started = case.attempts_at(*index).next_back().map_or(time, |attempt| attempt.started);
             finished(&tool, *outcome, call.is_some_and(Call::is_write), &duration(time.since(started)))
         }
         CallDropped { call: index, verdict, .. } => {
             let status = call.map_or("dropped", |call| status(call.status()));
-            format!("{tool}: {status} ({})", verdict.describe(case.dropped_by(*index)))
+            format!("{tool}: {status} ({})", answer(*verdict, case.dropped_by(*index), call))
         }
         CallAbandoned { .. } => format!("{tool} was given up with its outcome unknown"),
         Held {} => "waits, because actions are halted".into(),
@@ -131,12 +138,7 @@ fn of_broker(event: &broker::Event, call: Option<&Call>) -> String {
             format!("gate {gate} asks: {question}")
         }
         GateSettled { gate, verdict, by, .. } => {
-            let answer = match (verdict, call.is_some_and(|call| call.in_doubt)) {
-                (Verdict::Approved, true) => format!("{} said to try again", who(by.as_ref())),
-                (Verdict::Denied, true) => format!("{} said to drop it", who(by.as_ref())),
-                _ => verdict.describe(by.as_ref()),
-            };
-            format!("gate {gate}: {answer}")
+            format!("gate {gate}: {}", answer(*verdict, by.as_ref(), call))
         }
         GateClosed { gate, .. } => format!("gate {gate} is closed"),
         WriteUnresolved { .. } => format!("{} is unresolved, so the same call will ask first", tool(call)),
@@ -144,6 +146,14 @@ fn of_broker(event: &broker::Event, call: Option<&Call>) -> String {
         Halted { by: Halt::Recovery } => "actions are halted until the host has reviewed the log".into(),
         TurnHeld { .. } => "will go on when the halt is lifted".into(),
         Resumed { by } => format!("{by} lifted the halt"),
+    }
+}
+
+pub(super) fn answer(verdict: Verdict, by: Option<&EndpointId>, call: Option<&Call>) -> String {
+    match (verdict, call.is_some_and(|call| call.in_doubt)) {
+        (Verdict::Approved, true) => format!("{} said to try again", who(by)),
+        (Verdict::Denied, true) => format!("{} said to drop it", who(by)),
+        _ => verdict.describe(by),
     }
 }
 

@@ -34,6 +34,8 @@ pub fn steps(
     story.records = story.records.into_iter().take_while(|record| until.includes(&record.header)).collect();
     Ok(story.map(log, log.keys_if(unseal)?, |seen| {
         let case = seen.case.filter(|_| matches!(seen.record.header.entity, Entity::Turn(_)));
+        // In the middle of the append that ends a turn, it only seems to owe something.
+        let owed = |turn| if seen.record.header.unfinished { owed(turn) } else { Vec::new() };
         Step { turn: case.map(|case| (case.turn.clone(), owed(&case.turn))), entry: Entry::of(seen) }
     })?)
 }
