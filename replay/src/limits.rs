@@ -16,3 +16,5 @@ pub const BUNDLE_BYTES: usize = 256 * MIB;
 pub const BUNDLE_MANIFEST_BYTES: usize = 16 * MIB;
 /// One run of a bundle's records, unpacked.
 pub const BUNDLE_PAGE_BYTES: usize = MIB;
+/// The facts of one of a bundle's events, and of each call in it.
+pub const BUNDLE_FACT_BYTES: usize = 1024;

@@ -60,7 +60,8 @@ pub enum Divergence {
 pub fn recorded_rounds(log: &dyn Source, name: TurnName) -> Result<Vec<RecordedRound>, ReplayError> {
     let (keys, story) = (log.keys_if(true)?, Story::named(log, name)?);
     let (mut requests, mut finished) = (Vec::<Turn>::new(), Vec::new());
-    story.map(log, keys, |seen| match (&seen.event, seen.case) {
+    let id = story.turn;
+    story.visit(log, keys, |seen| match (&seen.event, seen.case) {
         (Event::Turn(turn::Event::RoundStarted { .. }), Some(case)) => {
             requests.truncate(case.turn.rounds.len());
             requests.push(case.turn.clone());
@@ -72,7 +73,7 @@ pub fn recorded_rounds(log: &dyn Source, name: TurnName) -> Result<Vec<RecordedR
     let (history, mut rounds) = (History::default(), Vec::new());
     for (nth, turn) in requests.iter().enumerate() {
         let is_known = turn.accepted.as_ref().is_some_and(|accepted| accepted.request.is_some());
-        let intent = turn.intent.as_ref().filter(|_| is_known).ok_or(ReplayError::Forgotten(story.turn))?;
+        let intent = turn.intent.as_ref().filter(|_| is_known).ok_or(ReplayError::Forgotten(id))?;
         let prompt = prompt::build(log, &history, &Preamble::recorded(log, intent)?, turn, intent)?;
         let shown = prompt.turns.iter().filter(|messages| !messages.is_empty()).count();
         let output = finished.get(nth).and_then(Option::as_ref);

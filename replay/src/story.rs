@@ -50,14 +50,23 @@ impl Story {
     }
 
     /// What `tell` makes of each record in turn.
-    pub fn map<T>(
-        &self,
+    pub fn map<'a, T, F: FnMut(Seen) -> T>(
+        self,
+        log: &'a dyn Source,
+        keys: Option<&Keys>,
+        mut tell: F,
+    ) -> impl Iterator<Item = Result<T, LogError>> + use<'a, T, F> {
+        let mut cases = Cases::new(keys);
+        self.records.into_iter().map(move |record| cases.see(log, &record).map(&mut tell))
+    }
+
+    pub fn visit(
+        self,
         log: &dyn Source,
         keys: Option<&Keys>,
-        mut tell: impl FnMut(Seen) -> T,
-    ) -> Result<Vec<T>, LogError> {
-        let mut cases = Cases::new(keys);
-        self.records.iter().map(|record| cases.see(log, record).map(&mut tell)).collect()
+        visit: impl FnMut(Seen),
+    ) -> Result<(), LogError> {
+        self.map(log, keys, visit).collect()
     }
 }
 

@@ -84,8 +84,8 @@ impl Replay {
             Ok(match self.subject.find(home).await? {
                 Found::Served(client) => client.audit().replay(v1::ReplayRequest {}).await?.into_inner(),
                 Found::Stopped(pause) => {
-                    let log = HomeFiles::stopped(&home.layout)?.with_key(&home.layout)?;
                     let stored = source::stored_projections(&home.layout)?;
+                    let log = HomeFiles::stopped(&home.layout)?.with_key(&home.layout)?;
                     drop(pause);
                     wire::audit::report(fold::check(&log, stored)?)
                 }
@@ -98,26 +98,25 @@ impl Replay {
     }
 
     async fn walk(&self, home: &Home, out: Out, zone: TimeZone, turn: TurnName, until: Moment) -> Result<()> {
-        let steps =
-            fold::steps(&*self.subject.open_here(home, self.unseal).await?, turn, until, self.unseal)?;
-        let mut states = steps.iter().enumerate().filter_map(|(nth, step)| Some((nth, step.turn.as_ref()?)));
-        let (last, (state, owed)) =
-            states.next_back().with_context(|| format!("turn {turn} had not begun by then"))?;
-        if !self.step {
-            return Ok(
-                out.print(|| show::replay::turn_json(state), || show::replay::turn(state, owed).join("\n"))?
-            );
-        }
-        let mut page = Page::new(zone, self.unseal);
-        let mut pauses = out.is_interactive();
+        let log = self.subject.open_here(home, self.unseal).await?;
+        let (mut page, mut latest) = (Page::new(zone, self.unseal), None);
+        let mut pauses = self.step && out.is_interactive();
         if pauses {
             eprintln!("Enter shows the next event, and Ctrl-D all the rest.");
         }
-        for (nth, step) in steps.iter().enumerate() {
-            out.print(|| show::replay::step_json(step), || show::replay::step(step, &mut page))?;
-            if pauses && nth < last && step.turn.is_some() {
+        for step in fold::steps(&*log, turn, until, self.unseal)? {
+            let step = step?;
+            if pauses && latest.is_some() && step.turn.is_some() {
                 pauses = io::stdin().read_line(&mut String::new())? > 0;
             }
+            if self.step {
+                out.print(|| show::replay::step_json(&step), || show::replay::step(&step, &mut page))?;
+            }
+            latest = step.turn.or(latest);
+        }
+        let (state, owed) = latest.with_context(|| format!("turn {turn} had not begun by then"))?;
+        if !self.step {
+            out.print(|| show::replay::turn_json(&state), || show::replay::turn(&state, &owed).join("\n"))?;
         }
         Ok(())
     }

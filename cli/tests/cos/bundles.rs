@@ -4,11 +4,20 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use cos_engine::{
     codec,
-    ids::{Hash, Seq},
-    log::frames::{self, Frame, Frames},
+    ids::{Hash, MessageNumber, Seq},
+    log::{
+        Projections,
+        frames::{self, Frame, Frames},
+    },
     record::Page,
 };
-use cos_replay::bundle::Bundle;
+use cos_replay::{
+    audit::{self, Actions, Query, Scan, Timeline, Usage, View},
+    bundle::Bundle,
+    fold::{self, Moment},
+    source::{Source, TurnName},
+};
+use jiff::tz::TimeZone;
 
 use crate::harness::{incident::*, *};
 
@@ -134,4 +143,47 @@ fn a_damaged_or_forged_bundle_is_refused() {
 
     let archive = home.files("archive").into_keys().next().unwrap();
     home.run(&["audit", "--bundle", archive.to_str().unwrap()]).failed("no list of contents");
+}
+
+/// Whether a view reached the end without an error.
+fn scans(bundle: &Bundle, view: impl View) -> bool {
+    let mut scan = Scan::new(bundle, Query::default(), view).unwrap();
+    scan.advance(bundle).is_ok() && scan.has_caught_up()
+}
+
+/// Anybody can compute a checksum and a chain, so a bundle's facts may say anything.
+#[tokio::test]
+async fn forged_facts_with_a_sound_chain_give_an_answer_or_an_error() {
+    let Incident { home, server: _server, .. } = incident().await;
+    printed(&home, "export --turn 2 bundle");
+    let (sound, forged) = (home.scratch().join("bundle"), home.scratch().join("forged"));
+    let (original, turn) = (Bundle::open(&sound).unwrap(), TurnName::Number(MessageNumber(2)));
+    let (mut answers, mut errors) = (0, 0);
+    for seed in 0..1500 {
+        let bytes = rewritten(&sound, |frames| {
+            let frame = frames.last_mut().unwrap();
+            let before = original.chain_before(&Page::decode(frame).unwrap()).unwrap();
+            let at = Page::OUTLINE_BYTES + seed * 7919 % (frame.len() - Page::OUTLINE_BYTES);
+            frame[at] = [frame[at] ^ 1, frame[at].wrapping_add(2), 0, 0xfa][seed % 4];
+            if let Ok(page) = Page::decode(frame) {
+                *frame = Page::new(page.records, before).encode();
+            }
+        });
+        fs::write(&forged, bytes).unwrap();
+        let Ok(bundle) = Bundle::open(&forged) else { continue };
+        let outcomes = [
+            scans(&bundle, Timeline::default()),
+            scans(&bundle, Actions::default()),
+            scans(&bundle, Usage::new(TimeZone::UTC)),
+            audit::why(&bundle, bundle.last(), false).is_ok(),
+            audit::trace(&bundle, turn).is_ok(),
+            fold::check(&bundle, Projections::default()).is_ok(),
+            fold::steps(&bundle, turn, Moment::END, false).is_ok_and(|mut steps| steps.all(|it| it.is_ok())),
+        ];
+        *if outcomes.contains(&false) { &mut errors } else { &mut answers } += 1;
+    }
+    assert!(
+        answers > 100,
+        "only {answers} forgeries got through to the views, and {errors} were errors there"
+    );
 }

@@ -146,20 +146,23 @@ impl Index {
 
     pub fn projections(&self) -> Result<Projections, LogError> {
         let Some(mark) = self.mark()? else { return Ok(Projections::default()) };
-        let heads: HashMap<Entity, Head> = self.table(Table::Heads).collect::<Result<_, _>>()?;
+        let Tally { last_number, unfinished, .. } = self.tally()?;
+        // Growing these as they fill would take half as much memory again.
+        let turns = last_number.0.min(mark.seq.0) as usize;
+        let heads: HashMap<Entity, Head> = self.table(Table::Heads, turns, |entity| entity)?;
         let mut snapshots = HashMap::new();
         for (entity, _) in heads.iter().filter(|(_, head)| head.version.0 >= limits::EVENTS_PER_SNAPSHOT) {
             snapshots.extend(self.snapshot(entity)?.map(|snapshot| (entity.clone(), snapshot)));
         }
-        let number = |(key, listing)| (MessageNumber(u64::from_be_bytes(key)), listing);
-        let start = |(key, seq)| (Time(u64::from_be_bytes(key).saturating_mul(60_000)), seq);
+        let number = |key| MessageNumber(u64::from_be_bytes(key));
+        let start = |key| Time(u64::from_be_bytes(key).saturating_mul(60_000));
         Ok(Projections {
             mark: mark.seq,
             heads,
-            unfinished: self.tally()?.unfinished,
-            listings: self.table(Table::Listings).map(|it| it.map(number)).collect::<Result<_, _>>()?,
-            settled_gates: self.table(Table::Gates).collect::<Result<_, _>>()?,
-            minutes: self.table(Table::Minutes).map(|it| it.map(start)).collect::<Result<_, _>>()?,
+            unfinished,
+            listings: self.table(Table::Listings, turns, number)?,
+            settled_gates: self.table(Table::Gates, 0, |gate| gate)?,
+            minutes: self.table(Table::Minutes, 0, start)?,
             snapshots,
         })
     }
@@ -210,14 +213,18 @@ impl Index {
         self.0.with_prefix(prefix).map(|entry| self.decode(&entry?.0[1..])).collect()
     }
 
-    fn table<K: DeserializeOwned, V: DeserializeOwned>(
+    fn table<S: DeserializeOwned, K: Eq + std::hash::Hash, V: DeserializeOwned>(
         &self,
         table: Table,
-    ) -> impl Iterator<Item = Result<(K, V), LogError>> {
-        self.0.with_prefix(&table.prefix()).map(|entry| {
+        capacity: usize,
+        key_of: fn(S) -> K,
+    ) -> Result<HashMap<K, V>, LogError> {
+        let mut entries = HashMap::with_capacity(capacity);
+        for entry in self.0.with_prefix(&table.prefix()) {
             let (key, value) = entry?;
-            Ok((self.decode(&key[1..])?, self.decode(&value)?))
-        })
+            entries.insert(key_of(self.decode(&key[1..])?), self.decode(&value)?);
+        }
+        Ok(entries)
     }
 
     fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>, LogError> {

@@ -63,7 +63,7 @@ const NOTABLE_GAP: Duration = Duration::from_millis(5);
 
 pub fn trace(log: &dyn Source, name: TurnName) -> Result<Trace, ReplayError> {
     let mut tracer = Tracer::default();
-    Story::named(log, name)?.map(log, None, |seen| tracer.take(&seen))?;
+    Story::named(log, name)?.visit(log, None, |seen| tracer.take(&seen))?;
     tracer.finish().ok_or(ReplayError::UnknownTurn(name))
 }
 

@@ -48,14 +48,14 @@ pub fn why(log: &dyn Source, seq: Seq, unseal: bool) -> Result<Vec<Link>, Replay
     };
     let story = turn.map(|(turn, accepted)| Story::read(log, turn, accepted)).transpose()?;
     let nodes = match story.filter(|story| story.records.contains(&subject)) {
-        Some(story) => story.map(log, keys, Node::of)?,
+        Some(story) => story.map(log, keys, Node::of).collect::<Result<_, _>>()?,
         None => {
             let (mut cases, mut nodes, mut next) = (Cases::new(keys), Vec::new(), Some(subject));
             while let Some(record) = next {
-                nodes.insert(0, Node::of(cases.see(log, &record)?));
+                nodes.push(Node::of(cases.see(log, &record)?));
                 next = cause_of(log, &record.header)?;
             }
-            nodes
+            nodes.into_iter().rev().collect()
         }
     };
     Ok(chain(nodes, seq))
@@ -91,9 +91,10 @@ impl Node {
         let (header, calls) = (&seen.record.header, seen.calls());
         let mut causes = Vec::from_iter(header.cause);
         match (&seen.event, seen.case) {
-            // A record names one cause, but a round waits for every call before it.
+            // A record names one cause, but a round waits for every call of the one before.
             (Event::Turn(turn::Event::RoundStarted { .. }), Some(case)) => {
-                causes.extend(case.turn.calls.iter().map(|call| call.seq));
+                let first = case.turn.rounds.last().map_or(0, |round| round.calls.start);
+                causes.extend(case.turn.calls.iter().skip(first).map(|call| call.seq));
             }
             // These come from outside the turn, and go on from wherever it stood.
             (Event::Turn(event), _)

@@ -3,20 +3,22 @@
 use std::{collections::HashMap, fs::File, io::BufReader, path::Path, sync::Arc};
 
 use cos_engine::{
+    codec,
     event::Event,
-    ids::{Hash, Seq},
+    ids::{Hash, TurnId},
     keys::Keys,
+    limits::{CALLS_PER_ROUND, ROUNDS_PER_TURN},
     log::{
         At, LogError,
         frames::{Frame, Frames},
     },
     ports::Entropy,
     record::{Entity, Page, Record},
-    turn,
+    turn::{self, Proposal},
 };
 
 use super::{Bundle, Manifest, VERSION};
-use crate::{ReplayError, limits};
+use crate::{ReplayError, limits, source::Source};
 
 /// What is wrong with the file.
 struct Flaw(String);
@@ -53,7 +55,8 @@ impl Bundle {
                 LogError::Damaged(_) => bad("it does not start as one".into()),
                 other => other.into(),
             })?;
-        let bundle = Reading { frames, bytes: 0, events: 0 }.bundle().map_err(bad)?;
+        let bundle =
+            Reading { frames, bytes: 0, events: 0, rounds_left: HashMap::new() }.bundle().map_err(bad)?;
         bundle.verify()?;
         Ok(bundle)
     }
@@ -63,6 +66,8 @@ struct Reading {
     frames: Frames,
     bytes: usize,
     events: usize,
+    /// Absent once the turn has ended.
+    rounds_left: HashMap<TurnId, Option<usize>>,
 }
 
 impl Reading {
@@ -78,7 +83,7 @@ impl Reading {
             keys: None,
         };
         for before in runs {
-            bundle.add_run(before, self.page()?)?;
+            self.add_run(&mut bundle, before)?;
         }
         if let Some(contents) = contents {
             let keys = Keys::derive(&[0; 32]);
@@ -130,32 +135,56 @@ impl Reading {
         let is_within = self.bytes <= limits::BUNDLE_BYTES && self.events <= limits::BUNDLE_EVENTS;
         is_within.then_some(()).ok_or_else(|| "it is larger than any that cos exports".into())
     }
-}
 
-/// What a record counts for against the limit. A call takes as much memory as an event.
-pub(super) fn weight(record: &Record) -> Result<usize, LogError> {
-    Ok(match Event::read(record, None)? {
-        Event::Turn(turn::Event::RoundFinished { calls, .. }) => 1 + calls.len(),
-        _ => 1,
-    })
-}
-
-impl Bundle {
-    fn add_run(&mut self, before: Hash, page: Page) -> Result<(), Flaw> {
+    fn add_run(&mut self, bundle: &mut Bundle, before: Hash) -> Result<(), Flaw> {
+        let page = self.page()?;
         for record in &page.records {
             let header = &record.header;
-            if self.records.last().map_or(Seq::ZERO, |last| last.seq()) >= header.seq {
+            if bundle.last() >= header.seq {
                 return Err(format!("event {} is out of order", header.seq).into());
             }
-            let head = self.heads.insert(header.entity.clone(), header.head());
+            let head = bundle.heads.insert(header.entity.clone(), header.head());
             let follows = header.previous == head.map(|head| head.seq)
                 && header.version == head.unwrap_or_default().version.next();
             if matches!(header.entity, Entity::Turn(_)) && !follows {
                 return Err(format!("{} lacks the event before {}", header.entity, header.seq).into());
             }
-            self.records.push(record.clone());
+            if !self.is_plausible(record).map_err(flaw)? {
+                return Err(format!("event {} is past the limits of any turn", header.seq).into());
+            }
+            bundle.records.push(record.clone());
         }
-        self.runs.push((before, Arc::new(page)));
+        bundle.runs.push((before, Arc::new(page)));
         Ok(())
     }
+
+    /// A turn's names and calls are repeated for each of its events, so huge ones would multiply.
+    fn is_plausible(&mut self, record: &Record) -> Result<bool, LogError> {
+        let event = Event::read(record, None)?;
+        let calls = proposals(&event);
+        let is_short = |call: &Proposal| codec::encode(call).len() <= limits::BUNDLE_FACT_BYTES;
+        let is_small = calls.len() <= CALLS_PER_ROUND
+            && calls.iter().all(is_short)
+            && record.size() <= limits::BUNDLE_FACT_BYTES * (1 + calls.len());
+        let (Entity::Turn(id), Event::Turn(event)) = (&record.header.entity, &event) else {
+            return Ok(is_small);
+        };
+        let left = self.rounds_left.entry(*id).or_insert(Some(ROUNDS_PER_TURN));
+        let was_open = left.is_some();
+        match event {
+            turn::Event::RoundFinished { .. } => *left = left.and_then(|left| left.checked_sub(1)),
+            turn::Event::Ended { .. } => *left = None,
+            _ => {}
+        }
+        Ok(is_small && was_open)
+    }
+}
+
+/// What a record counts for against the limit. A call takes as much memory as an event.
+pub(super) fn weight(record: &Record) -> Result<usize, LogError> {
+    Ok(1 + proposals(&Event::read(record, None)?).len())
+}
+
+fn proposals(event: &Event) -> &[Proposal] {
+    if let Event::Turn(turn::Event::RoundFinished { calls, .. }) = event { calls } else { &[] }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cos_engine::{
+    log::LogError,
     machine::Machine,
     record::Entity,
     turn::{Request, Turn, Work},
@@ -29,7 +30,7 @@ pub fn steps(
     name: TurnName,
     until: Moment,
     unseal: bool,
-) -> Result<Vec<Step>, ReplayError> {
+) -> Result<impl Iterator<Item = Result<Step, LogError>>, ReplayError> {
     let mut story = Story::named(log, name)?;
     story.records = story.records.into_iter().take_while(|record| until.includes(&record.header)).collect();
     Ok(story.map(log, log.keys_if(unseal)?, |seen| {
@@ -37,7 +38,7 @@ pub fn steps(
         // In the middle of the append that ends a turn, it only seems to owe something.
         let owed = |turn| if seen.record.header.unfinished { owed(turn) } else { Vec::new() };
         Step { turn: case.map(|case| (case.turn.clone(), owed(&case.turn))), entry: Entry::of(seen) }
-    })?)
+    }))
 }
 
 /// Handing back a gate or the floor is left out, since a turn owes that for ever.

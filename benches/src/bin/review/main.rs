@@ -49,6 +49,7 @@ async fn main() -> Result<()> {
     // Its first start is the first after the whole log was written, as after a kill at the end of a long run.
     let (server, first_start_ms) = start_and_ask(&cos)?;
     let turns = sample_turns(&cos)?;
+    let idle_mib = server.rss_mib()?;
     let live = review(&cos, &turns, Some(&server), runs)?;
     server.stop()?;
     let stopped = review(&cos, &turns, None, runs)?;
@@ -61,6 +62,7 @@ async fn main() -> Result<()> {
     for (nth, row) in ROWS.iter().enumerate() {
         println!("| {row} | {:.0} | {:.0} | {:.0} |", live[nth], stopped[nth], killed[nth]);
     }
+    println!("\nA live replay runs in the server, whose RSS was {idle_mib:.0} MiB before it.");
     println!("\n| From starting `cos serve` to an answered turn | ms |\n| --- | --- |");
     println!("| after kill -9, median of {runs} | {:.0} |", median(starts));
     println!("| the first start on this home | {first_start_ms:.0} |");
