@@ -57,8 +57,8 @@ impl Hosting {
             tracing::warn!("{listen} is not loopback, and traffic to it is not encrypted");
         }
 
-        CleanStop::withdraw(&home.layout)?;
         let log = Arc::new(Log::open(&home.layout, Arc::new(SystemEntropy))?);
+        CleanStop::withdraw(&home.layout)?;
         let host_token = home.host_token_or_new(&lock)?;
         let installation_key = fs::read_to_string(home.layout.key()).at(&home.layout.key())?;
         let settings = Settings {

@@ -179,6 +179,16 @@ async fn a_live_a_killed_and_a_stopped_home_read_alike_and_stay_as_they_are() {
 }
 
 #[test]
+fn a_cleanly_stopped_home_is_read_without_a_copy() {
+    let mut home = home();
+    home.serve().stop();
+    home.set_variable("TMPDIR", home.scratch().join("absent"));
+    assert_eq!(kinds(&listed(&home, "audit")), "started granted");
+    home.serve().kill();
+    home.run(&["audit"]).failed("absent");
+}
+
+#[test]
 fn what_a_kill_kept_from_the_archive_is_shown_all_the_same() {
     let home = home();
     home.ask("first");
@@ -282,4 +292,28 @@ async fn readers_that_stall_hold_up_nobody() {
     }
     assert_eq!(listed(&home, "audit --kind ended").len(), 1);
     server.stop();
+}
+
+#[tokio::test]
+async fn turns_are_found_in_every_file_of_a_stopped_archive() {
+    let home = home();
+    let server = home.serve();
+    let (host, mut turns) = (Api::host(&home, &server), Vec::new());
+    while home.files("archive").len() < 2 {
+        turns.push(host.ask(&"x".repeat(250_000)).await.turn_id);
+    }
+    home.json(&["status"]);
+    let audits = || {
+        let by_id = turns.iter().map(|turn| printed(&home, &format!("audit --turn {turn}")));
+        by_id.chain([printed(&home, "audit"), printed(&home, "trace 2")]).collect::<Vec<_>>()
+    };
+    let live = audits();
+    server.stop();
+    assert_eq!(audits(), live);
+
+    let first = home.files("archive").into_keys().next().unwrap();
+    let mut bytes = fs::read(&first).unwrap();
+    bytes[1 << 20] ^= 1;
+    fs::write(&first, bytes).unwrap();
+    home.run(&["audit"]).failed("cos repair");
 }

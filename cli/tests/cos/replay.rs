@@ -22,6 +22,8 @@ use serde_json::Value;
 
 use crate::harness::{incident::*, *};
 
+type Plant<'a> = &'a dyn Fn(&mut Projections);
+
 fn open(home: &Home) -> Log {
     Log::open(&Layout::new(home.root()), Arc::new(SystemEntropy)).unwrap()
 }
@@ -46,7 +48,7 @@ async fn each_kind_of_planted_difference_is_named() {
     let (log, stored) = (HomeFiles::stopped(&layout).unwrap(), stored_projections(&layout).unwrap());
     let stranger = Entity::Turn(TurnId::default());
 
-    let plants: [(&str, &dyn Fn(&mut Projections)); 14] = [
+    let plants: [(&str, Plant); 14] = [
         ("", &|_| {}),
         ("heads", &|it| it.heads.retain(|entity, _| *entity != turn)),
         ("heads", &|it| it.heads.get_mut(&turn).unwrap().version.0 += 1),

@@ -33,7 +33,7 @@ impl CleanStop {
         files::write_atomically(&path(log.layout()), &codec::encode(&note))
     }
 
-    /// Before the log is opened. A power cut could lose the change of sled's time, but not this.
+    /// Before anything is appended. A power cut could lose the change of sled's time, but not this.
     pub fn withdraw(home: &Layout) -> Result<(), LogError> {
         let path = path(home);
         files::if_present(fs::remove_file(&path)).at(&path)?.map_or(Ok(()), |()| files::sync_parent(&path))

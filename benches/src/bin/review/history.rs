@@ -99,7 +99,7 @@ impl Past {
         };
         let today = self.now.timestamp().to_zoned_datetime(TimeZone::UTC);
         let (id, submission) = self.intake().utterance(utterance, &today)?;
-        let tool = if nth % TURNS_PER_MESSAGE == 0 { "phone_send_sms" } else { "calendar_hold" };
+        let tool = if nth.is_multiple_of(TURNS_PER_MESSAGE) { "phone_send_sms" } else { "calendar_hold" };
         let submit = Effect::Send(Message::Turn(id, Command::Submit(submission)));
         let mut steps = VecDeque::from([Step { cause: None, effect: submit }]);
         while let Some(Step { cause, effect }) = steps.pop_front() {
