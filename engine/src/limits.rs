@@ -53,4 +53,7 @@ pub const SLED_VALUE_BYTES: usize = 4 * KIB;
 /// The most that a decoder allocates for one page, record or snapshot.
 pub const DECODE_BYTES: usize = 64 * MIB;
 pub const ARCHIVE_FILE_BYTES: u64 = 8 * MIB as u64;
+/// A salvage looks this many times for the end of damage in sled, each time twice as far ahead.
+pub const SALVAGE_LEAPS: u32 = 24;
+pub const ENTITIES_PER_FORGETTING: usize = 4096;
 pub const EVENTS_PER_SNAPSHOT: u64 = 128;

@@ -11,6 +11,7 @@ use super::{
     files,
     format::Format,
     frames::{self, Frame, Frames},
+    pages::Pages,
 };
 use crate::{
     ids::{Hash, Seq},
@@ -19,6 +20,10 @@ use crate::{
 };
 
 const EXTENSION: &str = "coslog";
+
+pub fn file_name(first: Seq) -> String {
+    format!("{:020}.{EXTENSION}", first.0)
+}
 
 /// The archive's files, oldest first.
 pub fn archive_files(folder: &Path) -> Result<Vec<PathBuf>, LogError> {
@@ -34,11 +39,17 @@ pub struct ArchiveEnd {
     pub seq: Seq,
     pub chain: Hash,
     file: Option<(PathBuf, u64)>,
+    /// What the last file holds from its first broken frame on.
+    loose_bytes: u64,
 }
 
 impl ArchiveEnd {
+    fn start(format: &Format) -> Self {
+        Self { seq: Seq::ZERO, chain: chain_start(format.log), file: None, loose_bytes: 0 }
+    }
+
     pub fn find(folder: &Path, format: &Format) -> Result<Self, LogError> {
-        let mut end = Self { seq: Seq::ZERO, chain: chain_start(format.log), file: None };
+        let mut end = Self::start(format);
         for path in archive_files(folder)?.into_iter().rev() {
             let mut frames = Frames::open(&path)?;
             if frames.format != *format {
@@ -48,13 +59,36 @@ impl ArchiveEnd {
             while let Frame::Whole(payload) = frames.next_frame()? {
                 last = Some(payload);
             }
-            end.file.get_or_insert((path, frames.offset));
+            let loose_bytes = fs::metadata(&path).at(&path)?.len().saturating_sub(frames.offset);
+            if end.file.is_none() {
+                (end.file, end.loose_bytes) = (Some((path, frames.offset)), loose_bytes);
+            } else if loose_bytes > 0 {
+                return Err(LogError::Damaged(format!("{} has a broken frame", path.display())));
+            }
             if let Some(payload) = last {
                 let page = frames.decode(&payload)?;
                 return Ok(Self { seq: page.last(), chain: page.chain, ..end });
             }
         }
         Ok(end)
+    }
+
+    /// A page is durable in sled before the archive gets any of it. So the loose bytes are either
+    /// pages that sled can give again, or the only trace of events that it has lost.
+    pub(super) fn check_loose_bytes(&self, pages: &Pages, last: Seq) -> Result<(), LogError> {
+        let (mut seq, mut chain, mut owed) = (self.seq, self.chain, self.loose_bytes);
+        let mut pages = pages.between(seq, last);
+        while owed > 0 {
+            let page =
+                pages.next().transpose()?.filter(|page| page.follows(seq, chain)).ok_or_else(|| {
+                    LogError::Damaged(format!(
+                        "its archive is broken, and holds more than it does after event {seq}"
+                    ))
+                })?;
+            owed = owed.saturating_sub(frames::FRAME_HEADER_BYTES + page.encode().len() as u64);
+            (seq, chain) = (page.last(), page.chain);
+        }
+        Ok(())
     }
 }
 
@@ -67,8 +101,13 @@ pub struct Archive {
 }
 
 impl Archive {
-    /// Goes on from `end`, cutting off the half-written frame that a crash may have left after it.
-    pub fn resume(folder: &Path, format: Format, end: ArchiveEnd) -> Result<Self, LogError> {
+    /// Starts one in a folder that has none.
+    pub fn create(folder: &Path, format: Format) -> Result<Self, LogError> {
+        Self::resume(folder, format, ArchiveEnd::start(&format))
+    }
+
+    /// Goes on from `end`, cutting off its loose bytes, which must have been checked.
+    pub(super) fn resume(folder: &Path, format: Format, end: ArchiveEnd) -> Result<Self, LogError> {
         files::create_folder(folder)?;
         let mut archive =
             Self { folder: folder.to_owned(), format, file: None, file_bytes: 0, last: end.seq };
@@ -105,7 +144,7 @@ impl Archive {
     }
 
     fn start_file(&mut self) -> Result<BufWriter<File>, LogError> {
-        let path = self.folder.join(format!("{:020}.{EXTENSION}", self.last.next().0));
+        let path = self.folder.join(file_name(self.last.next()));
         let mut start = Vec::new();
         self.file_bytes = frames::write_start(&mut start, &self.format).at(&path)?;
         files::write_atomically(&path, &start)?;

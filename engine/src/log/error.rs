@@ -79,7 +79,7 @@ impl<T> At<T> for sled::Result<T> {
         match self {
             Ok(value) => Ok(value),
             Err(sled::Error::Io(error)) => Err(error).at(path),
-            Err(error) => Err(LogError::Damaged(format!("{}: {error}", path.display()))),
+            Err(_) => Err(LogError::Damaged(format!("sled cannot read {}", path.display()))),
         }
     }
 }

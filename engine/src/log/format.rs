@@ -76,6 +76,12 @@ impl Format {
         format.write(&layout.format())?;
         Ok(format)
     }
+
+    /// A new identity for a log that has lost its own.
+    pub fn renew(key: &Path, entropy: &dyn Entropy) -> Result<Self, LogError> {
+        let keys = read_key(key)?.ok_or_else(|| LogError::KeyMissing(key.to_owned()))?;
+        Ok(Self { log: LogId(entropy.bytes()), key: keys.id() })
+    }
 }
 
 fn read_key(path: &Path) -> Result<Option<Keys>, LogError> {

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{ids::Seq, limits, record::Page};
 
-const MAGIC: &[u8; 8] = b"cos log\n";
-const FRAME_HEADER_BYTES: u64 = 8;
+pub(super) const MAGIC: &[u8; 8] = b"cos log\n";
+pub const FRAME_HEADER_BYTES: u64 = 8;
 
 /// Gives the number of bytes written.
 pub fn write_start(to: &mut impl Write, format: &Format) -> io::Result<u64> {
@@ -31,7 +31,7 @@ pub fn write_frame(to: &mut impl Write, payload: &[u8]) -> io::Result<u64> {
 }
 
 /// It covers the length, so that the zeros a power cut leaves are not an empty frame.
-fn checksum(length: [u8; 4], payload: &[u8]) -> u32 {
+pub(super) fn checksum(length: [u8; 4], payload: &[u8]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&length);
     hasher.update(payload);
@@ -106,7 +106,7 @@ impl<R: Read> Frames<R> {
     }
 }
 
-fn read_frame(from: &mut impl Read) -> io::Result<Frame> {
+pub fn read_frame(from: &mut impl Read) -> io::Result<Frame> {
     let header = read_up_to(from, FRAME_HEADER_BYTES as usize)?;
     let ([length, expected], []) = header.as_chunks::<4>() else {
         return Ok(if header.is_empty() { Frame::End } else { Frame::Broken });

@@ -105,6 +105,12 @@ impl Index {
         Ok(self.get::<Mark>(&Table::Mark.prefix())?.filter(|mark| mark.layout == LAYOUT))
     }
 
+    /// Reads all of it, and gives the record that it has reached.
+    pub fn check(&self) -> Result<Seq, LogError> {
+        self.0.with_prefix(&[]).try_for_each(|entry| entry.map(drop))?;
+        Ok(self.mark()?.map_or(Seq::ZERO, |mark| mark.seq))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.with_prefix(&[]).next().is_none()
     }

@@ -13,6 +13,7 @@ mod index;
 mod open;
 mod pages;
 mod reader;
+pub mod salvage;
 mod store;
 mod tail;
 mod trailer;

@@ -12,6 +12,7 @@ use super::{
     index::{Cursor, Index, Mark},
     pages::Pages,
     reader::Reader,
+    salvage::surviving,
     tail::Tail,
 };
 use crate::{
@@ -60,8 +61,9 @@ impl Reader {
         if chain_at(&pages, &format, archived.seq)? != archived.chain {
             return Err(LogError::Damaged(format!("it differs from its archive at event {}", archived.seq)));
         }
+        archived.check_loose_bytes(&pages, last)?;
 
-        let (index, mut cursor) = match index.and_then(|index| resume_index(index, &pages, &format, last)) {
+        let (index, mut cursor) = match surviving(|| resume_index(index?, &pages, &format, last)) {
             Ok(resumed) => resumed,
             Err(cause @ LogError::DiskFull { .. }) => return Err(cause),
             Err(_) => {

@@ -13,9 +13,13 @@ pub struct Pages(Store);
 impl Pages {
     /// Opening changes sled's files. To leave a log as it is, open a copy.
     pub fn open(path: &Path) -> Result<Self, LogError> {
-        let pages = Self(Store::open(path, CACHE_BYTES)?);
+        let pages = Self::open_as_found(path)?;
         pages.drop_torn_page()?;
         Ok(pages)
+    }
+
+    pub(super) fn open_as_found(path: &Path) -> Result<Self, LogError> {
+        Store::open(path, CACHE_BYTES).map(Self)
     }
 
     pub fn exist(path: &Path) -> bool {
@@ -53,6 +57,14 @@ impl Pages {
             reached = page.as_ref().map_or(until, Page::last);
             Some(page)
         })
+    }
+
+    /// Whether nothing but a torn page holds `seq` or anything after it.
+    pub(super) fn ends_before(&self, seq: Seq) -> Result<bool, LogError> {
+        let mut keys = self.0.range(&seq.0.to_be_bytes(), &END).map(|entry| entry.map(|(key, _)| key));
+        let Some(first) = keys.next().transpose()? else { return Ok(true) };
+        let page = seq_of(&first)?;
+        Ok(self.0.get_large(&page.0.to_be_bytes())?.is_none() && self.last_seq()? == page)
     }
 
     /// A crash can leave some parts of the last page, which was then never acknowledged.

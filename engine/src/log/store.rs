@@ -6,9 +6,12 @@
 //! a prefix of the writes, and that is enough.
 
 use std::{
-    fs::File,
+    fs::{self, File, TryLockError},
+    io,
     panic::{self, AssertUnwindSafe},
     path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
 };
 
 use sled::IVec;
@@ -18,6 +21,9 @@ use super::{
     files,
 };
 use crate::limits;
+
+/// sled's own threads may hold its lock for a moment after it is dropped.
+const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Store {
     db: sled::Db,
@@ -30,6 +36,7 @@ impl Store {
         files::create_folder(path)?;
         let is_new = !Self::exists(path);
         let config = sled::Config::new().path(path).cache_capacity(cache_bytes).flush_every_ms(None);
+        clear_the_way(path).at(path)?;
         let db = panic::catch_unwind(AssertUnwindSafe(|| config.open()))
             .map_err(|_| LogError::Damaged(format!("sled cannot open {}", path.display())))?
             .at(path)?;
@@ -105,4 +112,23 @@ impl Store {
     pub fn remove_large(&self, key: &[u8]) -> Result<(), LogError> {
         self.with_prefix(key).try_for_each(|entry| self.remove(&entry?.0))
     }
+}
+
+/// Waits for sled's lock, and deletes a snapshot that a crash cut short, which sled would take for damage.
+fn clear_the_way(path: &Path) -> io::Result<()> {
+    let Some(db) = files::if_present(File::open(path.join("db")))? else { return Ok(()) };
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    while let Err(cause) = db.try_lock() {
+        match cause {
+            TryLockError::WouldBlock if Instant::now() < deadline => thread::sleep(Duration::from_millis(2)),
+            cause => return Err(cause.into()),
+        }
+    }
+    for entry in fs::read_dir(path)? {
+        let file = entry?.path();
+        if file.extension().is_some_and(|extension| extension == "generating") {
+            fs::remove_file(file)?;
+        }
+    }
+    db.unlock()
 }

@@ -135,6 +135,10 @@ impl Record {
         self.header.seq
     }
 
+    pub fn facts(&self) -> &[u8] {
+        &self.facts
+    }
+
     pub fn body(&self) -> &Body {
         &self.body
     }

@@ -62,6 +62,13 @@ impl Page {
         codec::decode_prefix::<(Seq, Hash, usize)>(bytes).map(|((first, _, size), _)| (first, size))
     }
 
+    /// A quick test that almost no random bytes pass, for finding the next page after damage.
+    pub fn could_be(bytes: &[u8]) -> bool {
+        codec::decode_prefix::<(Seq, Hash, usize)>(bytes).is_ok_and(|((_, _, size), packed)| {
+            size <= limits::DECODE_BYTES && packed.len() <= lz4_flex::block::get_maximum_output_size(size)
+        })
+    }
+
     pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
         let ((mut seq, chain, size), packed) = codec::decode_prefix::<(Seq, Hash, usize)>(bytes)?;
         if size > limits::DECODE_BYTES {
