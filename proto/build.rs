@@ -1,6 +1,6 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 6] = ["audit", "control", "endpoints", "feed", "gates", "turns"];
+const FILES: [&str; 7] = ["audit", "control", "endpoints", "feed", "gates", "turns", "upkeep"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=cos");

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use cos_proto::v1::{
     self, audit_client::AuditClient, control_client::ControlClient, endpoints_client::EndpointsClient,
     feed_client::FeedClient, gates_client::GatesClient, turns_client::TurnsClient,
+    upkeep_client::UpkeepClient,
 };
 use tonic::{
     Code, Request, Status,
@@ -53,6 +54,7 @@ impl Client {
 
     services!(turns: TurnsClient, gates: GatesClient, feed: FeedClient, control: ControlClient);
     services!(endpoints: EndpointsClient, audit: AuditClient);
+    services!(upkeep: UpkeepClient);
 
     pub async fn status(&self) -> Result<v1::Status, Status> {
         Ok(self.control().get_status(v1::GetStatusRequest {}).await?.into_inner())

@@ -6,15 +6,17 @@ use std::{
     net::SocketAddr,
     os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result};
-use cos_actors::SystemEntropy;
+use cos_actors::{SystemClock, SystemEntropy};
 use cos_engine::{
     endpoint::Token,
     ids::EndpointId,
-    log::{At, Layout, files},
+    log::{At, Format, Layout, LogError, files},
 };
+use cos_replay::keep::{KeepError, Keeper, swap};
 
 #[derive(Debug, Clone)]
 pub struct Home {
@@ -68,8 +70,28 @@ impl Home {
         self.root().join("notes")
     }
 
-    /// Changes nothing if another process has the lock.
+    pub fn keeper(&self) -> Result<Keeper> {
+        let program = env::current_exe().context("cannot find cos's own program")?;
+        Ok(Keeper {
+            home: self.layout.clone(),
+            clock: Arc::new(SystemClock),
+            entropy: Arc::new(SystemEntropy),
+            program,
+        })
+    }
+
+    /// For a command that should not make a home where there is none.
+    pub fn check_has_log(&self) -> Result<()> {
+        let has_log =
+            self.layout.log().exists() || self.layout.archive().exists() || swap::is_under_way(&self.layout);
+        Ok(if has_log { Ok(()) } else { Err(KeepError::NoLog(self.root().to_owned())) }?)
+    }
+
+    /// Changes nothing if another process has the lock, or the home is in a format that is not ours.
     pub fn try_lock(&self, kind: HolderKind) -> Result<Result<Lock, Holder>> {
+        if let Err(foreign @ LogError::UnknownFormat { .. }) = Format::read(&self.layout.format()) {
+            return Err(foreign.into());
+        }
         self.create()?;
         let path = self.root().join("lock");
         let file =
@@ -78,6 +100,7 @@ impl Home {
             Ok(()) => {
                 let lock = Lock { file, path, kind };
                 lock.announce(None)?;
+                swap::settle(&self.layout)?;
                 Ok(Ok(lock))
             }
             // A reviewer writes nothing into the file, so what it says may be a dead server's.

@@ -8,14 +8,9 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use cos_actors::{Scope, Settings, SystemClock, SystemEntropy};
-use cos_engine::{
-    endpoint::Token,
-    log::{At, Log},
-    ports::Clock,
-    redact::Redactor,
-};
-use cos_gateway::Server;
+use cos_actors::{Scope, Settings, SystemClock};
+use cos_engine::{endpoint::Token, log::At, ports::Clock, redact::Redactor};
+use cos_gateway::{Server, Upkeep};
 use cos_replay::source::CleanStop;
 
 use crate::{
@@ -37,17 +32,25 @@ pub struct Hosting {
     pub server: Server,
     /// Where this machine reaches it.
     pub address: SocketAddr,
+    site: Site,
+}
+
+/// What stays while the log is closed and opened again. Clients that connect meanwhile just wait.
+struct Site {
+    home: Home,
+    config: Config,
+    purpose: Purpose,
+    listener: TcpListener,
+    upkeep: Upkeep,
     lock: Lock,
 }
 
 impl Hosting {
     pub async fn start(home: &Home, lock: Lock, purpose: Purpose) -> Result<Self> {
         let config = Config::load(home)?;
-        let mut wiring = if purpose == Purpose::Manage { Wiring::bare() } else { Wiring::new(&config)? };
-        let (listen, scope) = match purpose {
-            Purpose::Serve => (config.listen()?, Scope::Everything),
-            Purpose::RunTurns | Purpose::Manage => ((Ipv4Addr::LOCALHOST, 0).into(), Scope::OwnWork),
-        };
+        let wiring = wiring(&config, purpose)?;
+        let listen =
+            if purpose == Purpose::Serve { config.listen()? } else { (Ipv4Addr::LOCALHOST, 0).into() };
         let listener = TcpListener::bind(listen).with_context(|| {
             format!("cannot listen on {listen}; set `listen` in {}", home.config().display())
         })?;
@@ -57,25 +60,30 @@ impl Hosting {
             tracing::warn!("{listen} is not loopback, and traffic to it is not encrypted");
         }
 
-        let log = Arc::new(Log::open(&home.layout, Arc::new(SystemEntropy))?);
-        CleanStop::withdraw(&home.layout)?;
-        let host_token = home.host_token_or_new(&lock)?;
-        let installation_key = fs::read_to_string(home.layout.key()).at(&home.layout.key())?;
-        let settings = Settings {
-            scope,
-            policy: config.policy(),
-            redactor: Redactor::new(wiring.secrets.drain(..).chain([installation_key]))?,
-            time_zone: config.time_zone()?,
-            host_token: Token::hash(&host_token.0),
-            local_may_answer: config.local_may_answer(),
-        };
-        let server = Server::start(log, listener, settings, || wiring.start()).await?;
-        lock.announce((purpose != Purpose::Manage).then_some(address))?;
-        Ok(Self { server, address, lock })
+        let upkeep = Upkeep::new(home.keeper()?, purpose != Purpose::RunTurns);
+        let site = Site { home: home.clone(), config, purpose, listener, upkeep, lock };
+        let server = site.serve(wiring).await?;
+        site.lock.announce((purpose != Purpose::Manage).then_some(address))?;
+        Ok(Self { server, address, site })
+    }
+
+    /// Resolves once a client has asked for work that needs the log closed.
+    pub async fn upkeep_wanted(&self) {
+        self.site.upkeep.wanted().await;
+    }
+
+    /// Stops the server, does that work, and serves again.
+    pub async fn do_upkeep(self, patience: Duration) -> Result<Self> {
+        let Self { server, address, site } = self;
+        // A log that has failed is what a repair is for, and opening it again shows what is left of that.
+        server.stop(patience).await.unwrap_or_else(|cause| tracing::warn!("{cause}"));
+        site.upkeep.perform();
+        Ok(Self { server: site.serve(wiring(&site.config, site.purpose)?).await?, address, site })
     }
 
     pub async fn stop(self, patience: Duration) -> Result<()> {
-        self.lock.announce(None)?;
+        self.site.lock.announce(None)?;
+        drop(self.site.listener);
         let log = self.server.runtime().log().clone();
         self.server.stop(patience).await?;
         if let Err(cause) = CleanStop::record(&log, SystemClock.now()) {
@@ -83,6 +91,30 @@ impl Hosting {
         }
         Ok(())
     }
+}
+
+impl Site {
+    async fn serve(&self, mut wiring: Wiring) -> Result<Server> {
+        let Self { home, config, .. } = self;
+        let log = Arc::new(self.upkeep.keeper.open()?);
+        CleanStop::withdraw(&home.layout)?;
+        let host_token = home.host_token_or_new(&self.lock)?;
+        let installation_key = fs::read_to_string(home.layout.key()).at(&home.layout.key())?;
+        let settings = Settings {
+            scope: if self.purpose == Purpose::Serve { Scope::Everything } else { Scope::OwnWork },
+            policy: config.policy(),
+            redactor: Redactor::new(wiring.secrets.drain(..).chain([installation_key]))?,
+            time_zone: config.time_zone()?,
+            host_token: Token::hash(&host_token.0),
+            local_may_answer: config.local_may_answer(),
+        };
+        let listener = self.listener.try_clone()?;
+        Ok(Server::start(log, listener, settings, self.upkeep.clone(), || wiring.start()).await?)
+    }
+}
+
+fn wiring(config: &Config, purpose: Purpose) -> Result<Wiring> {
+    if purpose == Purpose::Manage { Ok(Wiring::bare()) } else { Wiring::new(config) }
 }
 
 fn reachable(mut address: SocketAddr) -> SocketAddr {

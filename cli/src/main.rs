@@ -16,6 +16,7 @@ mod follow;
 mod home;
 mod hosting;
 mod keyboard;
+mod panics;
 mod review;
 mod session;
 mod show;
@@ -55,7 +56,7 @@ fn main() -> ExitCode {
     if matches!(cli.command, Command::Serve) {
         start_process_log();
     }
-    match run(cli) {
+    match panics::explained(|| run(cli)) {
         Ok(code) => code,
         // The reader has all that it wanted, as in `cos audit | head`.
         Err(error)

@@ -10,6 +10,7 @@ use clap::Args;
 use cos_engine::ids::{Seq, Time};
 use cos_replay::{
     bundle::Bundle,
+    keep::swap,
     source::{HomeFiles, Source},
     when::When,
 };
@@ -47,6 +48,10 @@ impl Subject {
     pub async fn find(&self, home: &Home) -> Result<Found> {
         if let Some(path) = &self.bundle {
             return Ok(Found::Bundle(Box::new(Bundle::open(path)?)));
+        }
+        if swap::is_under_way(&home.layout) {
+            // Half of the files are old ones, until taking the lock completes the swap.
+            session::access(home).await?;
         }
         Ok(match session::access_by(home, || home.try_pause()).await? {
             Access::Served { address, .. } => Found::Served(Client::new(home, address)?),

@@ -21,6 +21,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// For a server that is starting, or a command that has the home to itself.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 const RESTART_PATIENCE: Duration = Duration::from_secs(15);
+/// Enough to outlast the wait for running tools. While the log is closed, one try simply waits.
+const UPKEEP_TRIES: u32 = 1000;
 
 pub enum Access<L = Lock> {
     Served { address: SocketAddr, by: HolderKind },
@@ -47,6 +49,27 @@ pub async fn access_by<L>(home: &Home, lock: impl Fn() -> Result<Result<L, Holde
                 ),
             },
         }
+    }
+}
+
+/// Puts a request that is safe to repeat to the server, however often that closes its log meanwhile.
+/// With no server, it does the same work alone.
+pub async fn served_or_alone<T>(
+    home: &Home,
+    mut request: impl AsyncFnMut(&Client) -> Result<T>,
+    alone: impl AsyncFnOnce(Lock) -> Result<T>,
+) -> Result<T> {
+    let mut tries = 0;
+    loop {
+        let address = match access(home).await? {
+            Access::Exclusive(lock) => return alone(lock).await,
+            Access::Served { address, .. } => address,
+        };
+        match request(&Client::new(home, address)?).await {
+            Err(error) if client::is_disconnect(&error) && tries < UPKEEP_TRIES => tries += 1,
+            outcome => return outcome,
+        }
+        sleep(5 * POLL_INTERVAL).await;
     }
 }
 

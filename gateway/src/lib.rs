@@ -4,6 +4,10 @@ mod access;
 mod grpc;
 mod listen;
 mod server;
+mod upkeep;
 pub mod wire;
 
-pub use self::server::{Server, ServerError};
+pub use self::{
+    server::{Server, ServerError},
+    upkeep::Upkeep,
+};

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{service::Routes, transport::server::TcpIncoming};
 
 use crate::{
+    Upkeep,
     access::{Connection, Guard},
     grpc,
 };
@@ -27,6 +28,7 @@ const ACCEPT_BACK_OFF: Duration = Duration::from_millis(100);
 
 pub fn serve(
     runtime: Runtime,
+    upkeep: Upkeep,
     listener: TcpListener,
     closing: CancellationToken,
 ) -> io::Result<impl Future<Output = io::Result<()>>> {
@@ -41,7 +43,7 @@ pub fn serve(
         }
     });
 
-    let router = grpc::routes(&runtime)?
+    let router = grpc::routes(&runtime, upkeep)?
         .into_axum_router()
         .route("/healthz", get(healthz).with_state(runtime.clone()));
     let served = tonic::transport::Server::builder()

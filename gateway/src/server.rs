@@ -8,7 +8,7 @@ use cos_engine::{log::Log, refusal::Error};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::listen;
+use crate::{Upkeep, listen};
 
 /// How long clients get to take their last answers.
 const FAREWELL: Duration = Duration::from_millis(300);
@@ -35,6 +35,7 @@ impl Server {
         log: Arc<Log>,
         listener: TcpListener,
         settings: Settings,
+        upkeep: Upkeep,
         ports: impl FnOnce() -> Ports + Send + 'static,
     ) -> Result<Self, ServerError> {
         let ((report_ready, ready), (stop, told_to_stop), (report_end, stopped)) =
@@ -44,7 +45,8 @@ impl Server {
             let served = system.block_on(async {
                 let ports = ports();
                 let served =
-                    run(log.clone(), listener, settings, ports.clone(), report_ready, told_to_stop).await;
+                    run(log.clone(), listener, settings, upkeep, ports.clone(), report_ready, told_to_stop)
+                        .await;
                 ports.tools.shut_down().await;
                 served
             });
@@ -74,13 +76,14 @@ async fn run(
     log: Arc<Log>,
     listener: TcpListener,
     settings: Settings,
+    upkeep: Upkeep,
     ports: Ports,
     ready: oneshot::Sender<Runtime>,
     told_to_stop: oneshot::Receiver<Duration>,
 ) -> Result<(), ServerError> {
     let runtime = Runtime::start(log, ports, settings).await?;
     let closing = CancellationToken::new();
-    let serving = actix::spawn(listen::serve(runtime.clone(), listener, closing.clone())?);
+    let serving = actix::spawn(listen::serve(runtime.clone(), upkeep, listener, closing.clone())?);
     if ready.send(runtime.clone()).is_ok() {
         runtime.drain(told_to_stop.await.unwrap_or_default()).await;
     }

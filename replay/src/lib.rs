@@ -5,6 +5,7 @@ pub mod bundle;
 pub mod case;
 mod error;
 pub mod fold;
+pub mod keep;
 mod limits;
 pub mod rerun;
 pub mod source;

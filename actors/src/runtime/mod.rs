@@ -1,6 +1,7 @@
 //! The commands and queries that every face translates onto.
 
 mod endpoints;
+mod forgetting;
 mod gates;
 mod turns;
 

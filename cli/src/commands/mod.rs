@@ -3,24 +3,30 @@
 mod answer;
 mod ask;
 mod audit;
+mod backup;
 mod cancel;
 mod chat;
 mod endpoint;
 mod export;
+mod forget;
 mod gates;
 mod halt;
+mod repair;
 mod replay;
+mod restore;
 mod serve;
 mod status;
 mod trace;
 mod turn;
 mod turns;
+mod verify;
 mod why;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Subcommand;
+use cos_replay::keep::sled_reader;
 
 use crate::{home::Home, show::Out};
 
@@ -63,6 +69,18 @@ pub enum Command {
     Replay(replay::Replay),
     /// Save some turns as a bundle that another machine can review
     Export(export::Export),
+    /// Check both copies of the log, and print its head
+    Verify(verify::Verify),
+    /// Rebuild a damaged log from what its two copies still hold
+    Repair,
+    /// Write the log, the key and the home's other files to one file
+    Backup(backup::Backup),
+    /// Fill an empty home from a backup
+    Restore(restore::Restore),
+    /// Erase what was said and done in a turn, in a conversation or before a date
+    Forget(forget::Forget),
+    #[command(name = sled_reader::COMMAND, hide = true)]
+    ReadSled { what: String, folder: PathBuf },
 }
 
 impl Command {
@@ -86,6 +104,14 @@ impl Command {
             Self::Trace(trace) => trace.run(home, out).await,
             Self::Replay(replay) => replay.run(home, out).await,
             Self::Export(export) => export.run(home, out).await,
+            Self::Verify(verify) => verify.run(home, out).await,
+            Self::Repair => repair::run(home, out).await,
+            Self::Backup(backup) => backup.run(home, out).await,
+            Self::Restore(restore) => restore.run(home, out),
+            Self::Forget(forget) => forget.run(home, out).await,
+            Self::ReadSled { what, folder } => {
+                Ok(sled_reader::serve(&what, &folder).map(|()| ExitCode::SUCCESS)?)
+            }
         }
     }
 }

@@ -15,20 +15,31 @@ use crate::{
 
 /// With the time to stop the MCP servers and close the log, a stop stays within five seconds.
 const TOOL_PATIENCE: Duration = Duration::from_secs(3);
+/// Nobody is waiting to kill the process, so a tool gets time to give its outcome.
+const UPKEEP_TOOL_PATIENCE: Duration = Duration::from_secs(30);
 /// A short command may have the home just as the server starts.
 const COMMAND_PATIENCE: Duration = Duration::from_secs(3);
 
 pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
     let lock = lock(home).await?;
     let mut signals = Signals::catch()?;
-    let hosting = Hosting::start(home, lock, Purpose::Serve).await?;
+    let mut hosting = Hosting::start(home, lock, Purpose::Serve).await?;
     let address = hosting.address;
     tracing::info!(%address, events = hosting.server.runtime().log().last().0, "serving");
     if out.is_json {
         out.print(|| json!({ "address": address }), String::new)?;
     }
 
-    signals.any().await;
+    loop {
+        tokio::select! {
+            biased;
+            () = signals.any() => break,
+            () = hosting.upkeep_wanted() => {}
+        }
+        tracing::info!("closing the log to rewrite it");
+        hosting = hosting.do_upkeep(UPKEEP_TOOL_PATIENCE).await?;
+        tracing::info!("serving again");
+    }
     tracing::info!("stopping");
     hosting.stop(TOOL_PATIENCE).await?;
     Ok(ExitCode::SUCCESS)

@@ -109,6 +109,13 @@ impl Config {
         Ok(folder)
     }
 
+    /// The folder that `notes` names, if it is there.
+    pub fn named_notes(&self) -> Result<Option<PathBuf>> {
+        let folder =
+            self.keys.notes.as_ref().map(|named| self.source.resolve(named.get_ref())).transpose()?;
+        Ok(folder.filter(|folder| folder.is_dir()))
+    }
+
     pub fn policy(&self) -> Policy {
         self.keys.gates.lifetime.map_or_else(Policy::default, |Wait(gate_lifetime)| Policy { gate_lifetime })
     }

@@ -9,6 +9,7 @@ pub mod rerun;
 pub mod safe;
 pub mod trace;
 pub mod turn;
+pub mod upkeep;
 pub mod usage;
 
 use std::{

@@ -8,8 +8,16 @@ use tonic_health::pb::{
 
 use super::{Grpc, Replies, Reply};
 
-const SERVICES: [&str; 7] =
-    ["", "cos.v1.Audit", "cos.v1.Control", "cos.v1.Endpoints", "cos.v1.Feed", "cos.v1.Gates", "cos.v1.Turns"];
+const SERVICES: [&str; 8] = [
+    "",
+    "cos.v1.Audit",
+    "cos.v1.Control",
+    "cos.v1.Endpoints",
+    "cos.v1.Feed",
+    "cos.v1.Gates",
+    "cos.v1.Turns",
+    "cos.v1.Upkeep",
+];
 
 #[tonic::async_trait]
 impl Health for Grpc {

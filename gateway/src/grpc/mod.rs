@@ -7,6 +7,7 @@ mod feed;
 mod gates;
 mod health;
 mod turns;
+mod upkeep;
 
 use std::{fmt::Display, io, str::FromStr};
 
@@ -14,12 +15,13 @@ use cos_actors::{Caller, Runtime};
 use cos_proto::v1::{
     audit_server::AuditServer, control_server::ControlServer, endpoints_server::EndpointsServer,
     feed_server::FeedServer, gates_server::GatesServer, turns_server::TurnsServer,
+    upkeep_server::UpkeepServer,
 };
 use futures::stream::BoxStream;
 use tonic::{Request, Response, Status, service::Routes};
 use tonic_health::pb::health_server::HealthServer;
 
-use crate::wire;
+use crate::{Upkeep, wire};
 
 #[derive(Clone)]
 struct Grpc {
@@ -29,7 +31,7 @@ struct Grpc {
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
-pub fn routes(runtime: &Runtime) -> io::Result<Routes> {
+pub fn routes(runtime: &Runtime, upkeep: Upkeep) -> io::Result<Routes> {
     let grpc = Grpc { runtime: runtime.clone() };
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -42,6 +44,7 @@ pub fn routes(runtime: &Runtime) -> io::Result<Routes> {
         .add_service(EndpointsServer::new(grpc.clone()))
         .add_service(ControlServer::new(grpc.clone()))
         .add_service(AuditServer::new(grpc.clone()))
+        .add_service(UpkeepServer::new(upkeep::Service { runtime: runtime.clone(), upkeep }))
         .add_service(HealthServer::new(grpc))
         .add_service(reflection().build_v1().map_err(io::Error::other)?)
         .add_service(reflection().build_v1alpha().map_err(io::Error::other)?))

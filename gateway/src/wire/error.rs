@@ -6,6 +6,7 @@ use cos_engine::{
     log::LogError,
     refusal::{Error, Refusal},
 };
+use cos_replay::keep::KeepError;
 use tonic::{Code, Status, metadata::MetadataValue};
 
 pub fn status(error: impl Into<Error>) -> Status {
@@ -19,6 +20,16 @@ pub fn status(error: impl Into<Error>) -> Status {
         Error::Log(_) => (Code::Internal, "log_failed"),
     };
     coded(code, name, error)
+}
+
+pub fn keep_status(error: KeepError) -> Status {
+    match error {
+        KeepError::Core(error) => status(error),
+        KeepError::UnknownConversation => coded(Code::NotFound, "unknown_conversation", error),
+        KeepError::NoRoom { .. } => coded(Code::ResourceExhausted, "disk_full", error),
+        KeepError::BeyondRepair(_) => coded(Code::DataLoss, "beyond_repair", error),
+        _ => coded(Code::FailedPrecondition, "upkeep_refused", error),
+    }
 }
 
 pub fn invalid(problem: impl Display) -> Status {

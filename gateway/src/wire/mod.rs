@@ -5,6 +5,7 @@ mod error;
 mod feed;
 mod gate;
 mod turn;
+mod upkeep;
 
 use cos_engine::{
     endpoint::{Rights, Role},
@@ -14,8 +15,9 @@ use cos_engine::{
 use cos_proto::v1;
 use prost_types::Timestamp;
 
+pub use self::upkeep::{repair_report, verdict};
 pub(crate) use self::{
-    error::{invalid, status, token_needed},
+    error::{invalid, keep_status, status, token_needed},
     feed::feed_item,
     gate::gate,
     turn::turn,

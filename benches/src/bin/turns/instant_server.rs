@@ -4,14 +4,10 @@ use std::{net::TcpListener, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use cos_actors::{Ports, Scope, Settings, SystemClock, SystemEntropy};
-use cos_engine::{
-    broker::Policy,
-    endpoint::Token,
-    log::{Layout, Log},
-    redact::Redactor,
-};
+use cos_engine::{broker::Policy, endpoint::Token, log::Layout, redact::Redactor};
 use cos_fixtures::instant::{InstantModel, InstantTool};
-use cos_gateway::Server;
+use cos_gateway::{Server, Upkeep};
+use cos_replay::keep::Keeper;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub const TOKEN: &str = "for-the-benchmark-only";
@@ -21,7 +17,9 @@ pub async fn serve(home: PathBuf) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?;
-    let log = Arc::new(Log::open(&Layout::new(home), Arc::new(SystemEntropy))?);
+    let (clock, entropy) = (Arc::new(SystemClock), Arc::new(SystemEntropy));
+    let keeper = Keeper { home: Layout::new(home), clock, entropy, program: "cos".into() };
+    let log = Arc::new(keeper.open()?);
     let settings = Settings {
         scope: Scope::Everything,
         policy: Policy::default(),
@@ -35,7 +33,7 @@ pub async fn serve(home: PathBuf) -> Result<()> {
         models: Arc::new(InstantModel::default()),
         tools: Arc::new(InstantTool::default()),
     };
-    let server = Server::start(log, listener, settings, ports).await?;
+    let server = Server::start(log, listener, settings, Upkeep::new(keeper, false), ports).await?;
     println!("{address}");
     terminate.recv().await;
     Ok(server.stop(Duration::ZERO).await?)

@@ -1,0 +1,40 @@
+use cos_engine::{
+    driver::{Driver, Folded},
+    limits,
+    log::LogError,
+    record::Entity,
+    refusal::Error,
+    system::{Event, System},
+};
+use tokio::sync::oneshot;
+
+use super::Runtime;
+use crate::directory::Caller;
+
+impl Runtime {
+    /// Ends the turns among them, and records that they are forgotten. The content goes when the log
+    /// is next opened.
+    pub async fn forget(&self, caller: &Caller, entities: Vec<Entity>) -> Result<(), Error> {
+        caller.require_host("forget")?;
+        let unfinished = self.core.log.tally().unfinished;
+        for entity in entities.iter().filter(|entity| unfinished.contains(entity)) {
+            if let Entity::Turn(id) = entity {
+                self.cancel(caller, *id).await?;
+            }
+        }
+        let (core, (report, recorded)) = (self.core.clone(), oneshot::channel());
+        self.core.arbiter.spawn_fn(move || {
+            let outcome = entities.chunks(limits::ENTITIES_PER_FORGETTING).try_for_each(|some| {
+                let event = Event::Forgotten { entities: some.to_vec() };
+                Driver::<System>::once(&*core.log, (), event, &core.context()).map(drop)
+            });
+            report.send(outcome).unwrap_or_default();
+        });
+        self.settled(recorded.await.map_err(|_| LogError::Closed)?).await?
+    }
+
+    /// Whether anything is forgotten and still in the files.
+    pub async fn has_unerased(&self) -> Result<bool, LogError> {
+        self.settled(!Folded::<System>::load(&*self.core.log, ())?.state.unerased.is_empty()).await
+    }
+}
