@@ -1,0 +1,44 @@
+//! The order of every stored type's variants and fields, whether or not the recording uses them.
+
+use std::fs;
+
+use cos_engine::{
+    broker, codec, conversation, endpoint,
+    ports::{model, tool},
+    record::{Body, Entity},
+    system, text, turn,
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::fixture;
+
+/// What zeros decode to, with the fields in their stored order.
+fn shape<T: Serialize + DeserializeOwned>(first_byte: u8) -> Option<String> {
+    let (value, _) = codec::decode_prefix::<T>(&[&[first_byte][..], &[0; 255]].concat()).ok()?;
+    Some(serde_json::to_string(&value).unwrap())
+}
+
+pub fn shapes() -> Vec<String> {
+    let mut lines = Vec::new();
+    macro_rules! pin {
+        ($first_bytes:expr => $($name:ty),*) => {$(
+            let shapes = $first_bytes.map_while(|byte| Some((byte, shape::<$name>(byte)?)));
+            lines.extend(shapes.map(|(byte, shape)| format!("{} {byte} {shape}", stringify!($name))));
+        )*};
+    }
+    pin!((0..250) => Entity, Body, system::Event, system::Recovery, text::Event, conversation::Event);
+    pin!((0..250) => endpoint::Event, endpoint::Role, tool::Class, tool::Outcome, model::ModelFault);
+    pin!((0..250) => broker::Event, broker::Halt, broker::Concern, broker::Verdict, broker::Authority);
+    pin!((0..250) => turn::Event, turn::Origin, turn::Proposal, turn::Flaw, turn::Ending);
+    pin!((0..1) => turn::Request, turn::Output, model::ToolCall, model::ProviderState, model::Usage);
+    lines
+}
+
+/// Variants that were added at the end since are fine.
+#[test]
+fn no_stored_variant_or_field_has_moved() {
+    let now = shapes();
+    for pinned in fs::read_to_string(fixture("shapes.txt")).unwrap().lines() {
+        assert!(now.iter().any(|line| line == pinned), "no longer stored like this: {pinned}");
+    }
+}
