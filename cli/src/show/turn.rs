@@ -48,6 +48,7 @@ pub fn receipt(receipt: &Receipt) -> String {
         CallStatus::Waiting => "waiting for you",
         CallStatus::Running => "running",
         CallStatus::Reported => "reported done",
+        CallStatus::Confirmed => "confirmed",
         CallStatus::Happened => "done, by your account",
         CallStatus::Failed => "failed",
         CallStatus::Unknown => "outcome unknown",

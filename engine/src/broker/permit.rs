@@ -26,6 +26,7 @@ pub struct Dispatch {
     pub action: Action,
     pub arguments: Arc<str>,
     pub authority: Authority,
+    pub tainted: bool,
 }
 
 /// Leave to run one call once. Only the broker makes one, and it can be neither copied nor stored.
@@ -34,9 +35,15 @@ pub struct Permit {
     call: CallId,
     tool: ToolName,
     arguments: Arc<str>,
+    tainted: bool,
 }
 
 impl Permit {
+    /// The turn's prompt holds outside text, so whatever it writes may repeat that.
+    pub fn is_tainted(&self) -> bool {
+        self.tainted
+    }
+
     pub fn call(&self) -> CallId {
         self.call
     }
@@ -67,6 +74,7 @@ impl Broker {
             call: *call,
             tool: action.tool.clone(),
             arguments: arguments.clone(),
+            tainted: dispatch.tainted,
         })
     }
 }

@@ -21,6 +21,11 @@ pub trait Toolbox: Send + Sync {
     /// A sentence for each source that is down, naming the cause.
     fn problems(&self) -> Vec<String>;
 
+    /// Tools that a source has, or that the configuration names, and that are not on offer.
+    fn unbound(&self) -> Vec<Unbound> {
+        Vec::new()
+    }
+
     /// Ends every child process, within a second or so.
     async fn shut_down(&self);
 }
@@ -32,6 +37,13 @@ pub struct Tool {
     /// A JSON Schema, as text.
     pub parameters: String,
     pub traits: Traits,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Unbound {
+    pub name: ToolName,
+    /// For the owner: why, and what to do.
+    pub reason: String,
 }
 
 /// What the broker needs to know about a tool.
@@ -94,6 +106,8 @@ pub enum Outcome {
     Failed,
     /// It was dispatched, and no answer came: a time-out, a broken connection, a cancel or a crash.
     Unknown,
+    /// A built-in write that then read its own effect back, and found it.
+    Confirmed,
 }
 
 impl ToolOutcome {

@@ -107,8 +107,8 @@ fn result(call: &Call, excerpt_bytes: usize) -> String {
         text => text,
     };
     let verdict = match call.status() {
-        Status::Reported if text.is_empty() => "The tool reported success.",
-        Status::Reported => return text.into(),
+        Status::Reported | Status::Confirmed if text.is_empty() => "The tool reported success.",
+        Status::Reported | Status::Confirmed => return text.into(),
         Status::Pending | Status::Waiting => return "Not run yet: it waits for the owner.".into(),
         Status::Running => return "Still running.".into(),
         Status::Failed => "Failed.",

@@ -73,6 +73,8 @@ pub enum Status {
     Denied,
     Expired,
     Cancelled,
+    /// There is evidence of this very call.
+    Confirmed,
 }
 
 impl Call {
@@ -152,6 +154,7 @@ impl Call {
         self.stage = match outcome {
             _ if !concluded => Stage::Proposed,
             Outcome::Reported => Stage::Done(Status::Reported),
+            Outcome::Confirmed => Stage::Done(Status::Confirmed),
             Outcome::Failed => Stage::Done(Status::Failed),
             Outcome::Unknown => Stage::Done(Status::Unknown),
         };

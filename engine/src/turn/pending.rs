@@ -124,7 +124,14 @@ fn call_step(turn: &Turn, index: u16, work: Work, found: Found) -> Option<Step> 
         }
         Work::Run { attempt, .. } if found == Found::Live => {
             let (arguments, authority) = (call.arguments.clone()?, call.authority?);
-            Effect::RunTool(Dispatch { call: id, attempt, action, arguments, authority })
+            Effect::RunTool(Dispatch {
+                call: id,
+                attempt,
+                action,
+                arguments,
+                authority,
+                tainted: turn.tainted,
+            })
         }
         Work::Run { attempt, .. } => {
             let outcome = ToolOutcome::trusted(Outcome::Unknown, "cos stopped while the tool was running.");

@@ -86,6 +86,7 @@ fn status(status: Status) -> v1::CallStatus {
         Status::Waiting => v1::CallStatus::Waiting,
         Status::Running => v1::CallStatus::Running,
         Status::Reported => v1::CallStatus::Reported,
+        Status::Confirmed => v1::CallStatus::Confirmed,
         Status::Happened => v1::CallStatus::Happened,
         Status::Failed => v1::CallStatus::Failed,
         Status::Unknown => v1::CallStatus::Unknown,
