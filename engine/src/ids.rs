@@ -67,6 +67,10 @@ hex_id!(
     /// Derived from the conversation's name, which is sealed.
     ConversationId, 8, "conversation id", "16 hex digits"
 );
+hex_id!(
+    /// Derived from what the rule allows, so that adding it again renews it.
+    RuleId, 6, "rule id", "12 hex digits"
+);
 hex_id!(GateId, 8, "gate id", "16 hex digits");
 hex_id!(
     /// A keyed digest: it shows that two things are equal and, without the key, nothing else.
@@ -137,6 +141,13 @@ impl Time {
         let millis = i64::try_from(self.0).unwrap_or(i64::MAX);
         jiff::Timestamp::from_millisecond(millis).unwrap_or(jiff::Timestamp::MAX)
     }
+}
+
+/// A positive length of time, such as `90s`, `24h` or `30d`. A day is 24 hours.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let span: jiff::Span = text.trim().parse().ok()?;
+    let length = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
+    length.is_positive().then(|| length.unsigned_abs())
 }
 
 impl From<jiff::Timestamp> for Time {
@@ -218,6 +229,10 @@ impl FromStr for EndpointId {
 }
 
 impl ToolName {
+    pub const fn fixed(name: &'static str) -> Self {
+        Self(CompactString::const_new(name))
+    }
+
     pub fn new(source: &str, tool: &str) -> Self {
         Self(compact_str::format_compact!("{source}.{tool}"))
     }
@@ -225,6 +240,27 @@ impl ToolName {
     /// The source and the tool's own name.
     pub fn parts(&self) -> (&str, &str) {
         self.0.split_once('.').unwrap_or(("", &self.0))
+    }
+}
+
+impl FromStr for ToolName {
+    type Err = ParseIdError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIdError> {
+        let is_valid =
+            |(source, tool): &(&str, &str)| !source.is_empty() && !tool.is_empty() && text.len() <= 256;
+        let parts = text.trim().split_once('.').filter(is_valid);
+        let error = ParseIdError {
+            what: "tool's name",
+            expected: "its source, a dot and its own name, as `cos tools` shows",
+        };
+        parts.map(|(source, tool)| Self::new(source, tool)).ok_or(error)
+    }
+}
+
+impl From<&str> for ModelName {
+    fn from(name: &str) -> Self {
+        Self(name.into())
     }
 }
 

@@ -6,7 +6,7 @@ use chacha20poly1305::{
 };
 
 use crate::{
-    ids::{ConversationId, Digest, EndpointId, KeyId, ToolName, TurnId},
+    ids::{ConversationId, Digest, EndpointId, KeyId, RuleId, ToolName, TurnId},
     ports::Entropy,
 };
 
@@ -59,6 +59,10 @@ impl Keys {
 
     pub fn conversation_id(&self, name: &str) -> ConversationId {
         ConversationId(self.hash(&["conversation", name]))
+    }
+
+    pub fn rule_id(&self, terms: &str) -> RuleId {
+        RuleId(self.hash(&["rule", terms]))
     }
 
     pub fn call_digest(&self, tool: &ToolName, arguments: &str) -> Digest {

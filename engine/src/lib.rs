@@ -3,6 +3,7 @@
 //! It knows no actix and no network. Time and randomness come in through [`ports`], and [`log`] is
 //! its only I/O.
 
+pub mod arguments;
 pub mod broker;
 pub mod codec;
 pub mod conversation;
@@ -16,6 +17,7 @@ pub mod keys;
 pub mod limits;
 pub mod log;
 pub mod machine;
+pub mod policy;
 pub mod ports;
 pub mod projection;
 pub mod prompt;

@@ -8,7 +8,7 @@ const MIB: usize = 1024 * KIB;
 pub const TURN_TEXT_BYTES: usize = 256 * KIB;
 pub const IDEMPOTENCY_KEY_BYTES: usize = 256;
 pub const CONVERSATION_NAME_BYTES: usize = 128;
-pub const DENIAL_REASON_BYTES: usize = 4 * KIB;
+pub const REPLY_TO_GATE_BYTES: usize = 4 * KIB;
 pub const UNFINISHED_TURNS: usize = 1024;
 pub const DEFAULT_TURNS_PER_PAGE: usize = 20;
 pub const TURNS_PER_PAGE: usize = 200;
@@ -43,6 +43,32 @@ pub const EXCERPT_BYTES: usize = 16 * KIB;
 /// The window of earlier turns moves by this many at once, so that provider caches keep hitting.
 pub const HISTORY_STEP_TURNS: u64 = 16;
 pub const HISTORY_CACHE_BYTES: u64 = 8 * MIB as u64;
+
+/// From this many on, a model is shown the relevant few and a way to find the rest.
+pub const MANY_TOOLS: usize = 70;
+pub const TOOLS_BY_REQUEST: usize = 12;
+pub const TOOLS_BY_SEARCH: usize = 8;
+
+/// A turn is stopped when it makes one call in this many rounds.
+pub const ROUNDS_WITH_ONE_CALL: usize = 5;
+/// A turn is parked when this many restarts in a row have cut one of its rounds off.
+pub const INTERRUPTIONS_PER_ROUND: u8 = 8;
+/// The waits before each look of a check, since a sent folder can lag.
+pub const CHECK_DELAYS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(3)];
+
+pub const TURN_TOKENS: u64 = 2_000_000;
+pub const DAY_COST_MICROS: u64 = 20_000_000;
+
+pub const RULES: usize = 4096;
+pub const RULE_CONDITIONS_BYTES: usize = 16 * KIB;
+pub const RULE_LIFETIME: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+/// The largest count in a rule's or a tripwire's rate.
+pub const RATE_COUNT: u32 = 1000;
+pub const APPROVALS_FOR_AN_OFFER: usize = 3;
+pub const REMEMBERED_APPROVALS: usize = 128;
+/// A call that names more takes its whole source.
+pub const THINGS_PER_CALL: usize = 64;
+pub const THING_LETTERS: usize = 256;
 
 pub const GATE_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 /// Writes with an unknown outcome that the broker remembers; the oldest is dropped first.

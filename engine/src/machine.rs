@@ -9,6 +9,7 @@ use crate::{
     conversation,
     ids::{ConversationId, EndpointId, Seq, Time, TurnId},
     journal::Position,
+    policy::Inquiry,
     record::{Entity, Header, Stored},
     refusal::Refusal,
     turn::{self, Turn},
@@ -140,6 +141,8 @@ pub enum Effect {
     AskModel(Box<Turn>),
     /// Get a permit from the broker, run the tool, and send the turn the outcome.
     RunTool(Dispatch),
+    /// Make the tool's check, and send the turn the finding.
+    CheckCall(Inquiry),
 }
 
 impl Effect {

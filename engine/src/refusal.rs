@@ -1,9 +1,8 @@
-//! Why a command was not carried out. A refusal stores nothing, and its text holds facts only.
+//! Why a command was not carried out. A refusal stores nothing, and goes only to its caller.
 
 use crate::{
-    broker::Verdict,
     endpoint::Role,
-    ids::{EndpointId, GateId, TurnId},
+    ids::{EndpointId, GateId, RuleId, TurnId},
     limits,
     log::LogError,
 };
@@ -36,10 +35,20 @@ pub enum Refusal {
     UnknownTurn(TurnId),
     #[error("there is no gate {0}; `cos gates` lists the open ones")]
     UnknownGate(GateId),
-    #[error("gate {gate} is closed: {}", .verdict.describe(.by.as_ref()))]
-    GateClosed { gate: GateId, verdict: Verdict, by: Option<EndpointId> },
-    #[error("gate {0} is about a call that has not run, so it cannot have happened; approve or deny it")]
-    NotRunYet(GateId),
+    #[error("gate {gate} is closed: {how}")]
+    GateClosed { gate: GateId, how: String },
+    #[error("one card answers at most {} gates", limits::CALLS_PER_ROUND)]
+    TooManyAnswers,
+    #[error("that answer does not fit gate {gate}: {advice}")]
+    WrongAnswer { gate: GateId, advice: &'static str },
+    #[error("the edited arguments cannot be used: {0}")]
+    BadEdit(String),
+    #[error("the rule cannot be added: {0}")]
+    BadRule(&'static str),
+    #[error("there is no rule {0}; `cos rule list` shows them")]
+    UnknownRule(RuleId),
+    #[error("there are {} rules, which is the limit; revoke one first", limits::RULES)]
+    TooManyRules,
     #[error("there is no endpoint named {0}; `cos endpoint list` shows them")]
     UnknownEndpoint(EndpointId),
     #[error("the endpoint {0} already exists; revoke it first, or choose another name")]

@@ -1,12 +1,14 @@
-use super::{Action, Answer, Authority, Broker, Concern, Event, Gate, Halt, Verdict};
+use std::sync::Arc;
+
+use super::{Answer, Ask, Broker, Concern, Condition, Event, Gate, Halt, Verdict, authorize};
 use crate::{
-    ids::{CallId, Digest, EndpointId, GateId, TurnId},
+    ids::{CallId, Digest, EndpointId, GateId, RuleId, Time, ToolName, TurnId},
     limits,
     machine::{Context, Decision, Message},
-    ports::tool::Class,
+    policy::{Day, Rate, Spend, Wire},
     record::Content,
     refusal::Refusal,
-    turn::{self, Ruling},
+    turn,
 };
 
 #[derive(Debug)]
@@ -15,35 +17,95 @@ pub enum Command {
     /// Does nothing to a gate that is not open: the first answer wins.
     Answer {
         gate: GateId,
-        answer: Answer,
+        reply: Reply,
         by: EndpointId,
-        reason: Option<String>,
     },
     Expire(GateId),
-    /// The turn has no more use for this gate.
+    /// The turn has no more use for this request, nor for its gate or its leases.
     Close(GateId),
+    /// This process will not run the turn, so others must not wait for its leases.
+    EndGrant(GateId),
     NoteUnresolved {
         call: CallId,
         digest: Digest,
     },
     Halt(Halt),
-    /// The turn wants to hear when it may go on.
-    AwaitResume(TurnId),
+    /// The turn wants to hear when it may go on. If it is parked, that takes a resume even with no halt.
+    AwaitResume {
+        turn: TurnId,
+        is_parked: bool,
+    },
     Resume {
         by: EndpointId,
     },
+    /// A rule that is already there gets the new expiry, and keeps its count.
+    AddRule {
+        rule: RuleId,
+        tool: ToolName,
+        conditions: Vec<Condition>,
+        rate: Rate,
+        expires: Time,
+        by: EndpointId,
+    },
+    RevokeRule {
+        rule: RuleId,
+        by: EndpointId,
+    },
+    /// The only hand-off that is not repeated, so a crash just then leaves one round uncounted.
+    Spend {
+        turn: TurnId,
+        endpoint: EndpointId,
+        day: Day,
+        spend: Spend,
+    },
 }
 
-/// A turn's request to run a call.
+/// All that the owner says to one gate.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Ask {
-    /// Names the request, and its gate if it needs one.
-    pub id: GateId,
-    pub call: CallId,
-    pub action: Action,
-    /// A reason to ask the owner that only the turn can know.
-    pub concern: Option<Concern>,
-    pub endpoint: EndpointId,
+pub struct Reply {
+    pub answer: Answer,
+    /// The reason for a denial, or the answer to a question.
+    pub text: Option<String>,
+    /// With an approval: the arguments to run instead, and their digest.
+    pub edit: Option<(Digest, Arc<str>)>,
+}
+
+impl Reply {
+    pub fn check(&self, gate: &Gate) -> Result<(), Refusal> {
+        Refusal::check_length(
+            "reason or answer",
+            self.text.as_deref().unwrap_or_default(),
+            limits::REPLY_TO_GATE_BYTES,
+        )?;
+        let advice = match (self.answer, gate.concern) {
+            (Answer::Deny, _) | (Answer::Happened, Concern::UnknownOutcome) if self.edit.is_none() => {
+                return Ok(());
+            }
+            (Answer::Text, Concern::Question) if self.text.is_some() && self.edit.is_none() => return Ok(()),
+            (_, Concern::Question) => "it is a question, so answer it in words or deny it",
+            (Answer::Approve, _) => return Ok(()),
+            _ if self.edit.is_some() => "only an approval can edit its arguments",
+            (Answer::Happened, _) => "its call has not run, so it cannot have happened; approve or deny it",
+            _ => "it is not a question; approve or deny it",
+        };
+        Err(Refusal::WrongAnswer { gate: gate.id, advice })
+    }
+
+    /// Whether the gate was settled this way, by this very reply or by an earlier one like it.
+    pub fn outcome(&self, gate: Gate) -> Result<Gate, Refusal> {
+        let Some(first) = &gate.settlement else { return Ok(gate) };
+        let is_alike = first.verdict == self.answer.into()
+            && match self.answer {
+                Answer::Approve => {
+                    self.edit.as_ref().map_or(gate.edited.is_none(), |it| it.0 == gate.action.digest)
+                }
+                Answer::Text => first.reason.as_deref() == self.text.as_ref(),
+                Answer::Deny | Answer::Happened => true,
+            };
+        let edit = if gate.edited.is_some() { ", with edited arguments" } else { "" };
+        let how = first.verdict.describe(first.by.as_ref()) + edit;
+        if is_alike { Ok(gate) } else { Err(Refusal::GateClosed { gate: gate.id, how }) }
+    }
 }
 
 pub(super) fn decide(
@@ -53,16 +115,17 @@ pub(super) fn decide(
 ) -> Result<Decision<Event>, Refusal> {
     let unsettled = |id| broker.gates.get(&id).filter(|gate| gate.settlement.is_none());
     Ok(match command {
-        Command::Authorize(ask) => authorize(broker, ask, context),
-        Command::Answer { gate, answer, by, reason } => match unsettled(gate) {
-            Some(gate) if gate.is_open(context.now) => take_answer(gate, answer, by, reason)?,
+        Command::Authorize(ask) => authorize::authorize(broker, ask, context),
+        Command::Answer { gate, reply, by } => match unsettled(gate) {
+            Some(gate) if gate.is_open(context.now) => take_answer(broker, gate, reply, by, context)?,
             Some(gate) => lapse(gate, Verdict::Expired),
             None => Decision::nothing(),
         },
         Command::Expire(gate) => {
             unsettled(gate).map_or_else(Decision::nothing, |it| lapse(it, Verdict::Expired))
         }
-        Command::Close(gate) => broker.gates.get(&gate).map_or_else(Decision::nothing, close),
+        Command::EndGrant(ask) => Decision::events(end_grant(broker, ask)),
+        Command::Close(ask) => close(broker, ask),
         Command::NoteUnresolved { call, digest } => {
             let is_new = !broker.unresolved.contains(&(digest, call));
             Decision::events(is_new.then_some(Event::WriteUnresolved { call, digest }))
@@ -72,54 +135,60 @@ pub(super) fn decide(
             let outranks = broker.halt.as_ref().is_none_or(|halt| *halt != by && by == Halt::Recovery);
             Decision::events(outranks.then_some(Event::Halted { by }))
         }
-        Command::AwaitResume(turn) if broker.halt.is_none() => Decision::reply(proceed(turn)),
-        Command::AwaitResume(turn) => {
+        Command::AwaitResume { turn, is_parked: false } if broker.halt.is_none() => {
+            Decision::reply(proceed(turn))
+        }
+        Command::AwaitResume { turn, .. } => {
             Decision::events((!broker.held.contains(&turn)).then_some(Event::TurnHeld { turn }))
         }
         Command::Resume { by } => match broker.halt {
-            None => Decision::nothing(),
+            None if broker.held.is_empty() => Decision::nothing(),
             Some(Halt::Recovery) if by != EndpointId::HOST => return Err(Refusal::UnderReview),
-            Some(_) => {
+            _ => {
                 Decision::events([Event::Resumed { by }]).and_reply(broker.held.iter().copied().map(proceed))
             }
         },
+        Command::AddRule { rule, tool, conditions, rate, expires, by } => {
+            let others = broker.rules.values().filter(|it| it.id != rule && context.now < it.expires);
+            if others.count() >= limits::RULES {
+                return Err(Refusal::TooManyRules);
+            }
+            Decision::events([Event::RuleAdded { rule, tool, rate, expires, conditions: conditions.into() }])
+                .on_behalf_of(by)
+        }
+        Command::RevokeRule { rule, .. } if !broker.rules.contains_key(&rule) => {
+            return Err(Refusal::UnknownRule(rule));
+        }
+        Command::RevokeRule { rule, by } => Decision::events([Event::RuleRevoked { rule }]).on_behalf_of(by),
+        Command::Spend { turn, endpoint, day, spend } => {
+            Decision::events([Event::Spent { turn, day, spend }]).on_behalf_of(endpoint)
+        }
     })
 }
 
-fn authorize(broker: &Broker, ask: Ask, context: &Context) -> Decision<Event> {
-    let Ask { id, call, action, concern, endpoint } = ask;
-    if let Some(gate) = broker.gates.get(&id) {
-        return Decision::reply(announcement(broker, gate)).because(gate.seq());
-    }
-    if broker.halt.is_some() {
-        return Decision::reply(ruling(call, id, Ruling::Held));
-    }
-    let class = action.traits.class;
-    let has_twin = || class != Class::Read && broker.unresolved.iter().any(|(it, _)| *it == action.digest);
-    let concern = concern
-        .or_else(|| has_twin().then_some(Concern::UnresolvedTwin))
-        .or_else(|| (!context.policy.allows_unasked(class)).then_some(Concern::Class));
-    match concern {
-        None => Decision::reply(ruling(call, id, Ruling::Allowed(Authority::Matrix))),
-        Some(concern) => {
-            let expires = context.now.after(context.policy.gate_lifetime);
-            Decision::events([Event::GateOpened { gate: id, call, action, concern, expires }])
-                .on_behalf_of(endpoint)
-        }
-    }
-}
-
 fn take_answer(
+    broker: &Broker,
     gate: &Gate,
-    answer: Answer,
+    reply: Reply,
     by: EndpointId,
-    reason: Option<String>,
+    context: &Context,
 ) -> Result<Decision<Event>, Refusal> {
-    Refusal::check_length("reason", reason.as_deref().unwrap_or_default(), limits::DENIAL_REASON_BYTES)?;
-    if answer == Answer::Happened && gate.concern != Concern::UnknownOutcome {
-        return Err(Refusal::NotRunYet(gate.id));
+    reply.check(gate)?;
+    let verdict = reply.answer.into();
+    let mut decision = settle(gate, verdict, Some(by), reply.text.map(Content::from).unwrap_or_default());
+    if let Some((digest, arguments)) = reply.edit.filter(|(digest, _)| *digest != gate.action.digest) {
+        decision.events.insert(
+            0,
+            Event::GateEdited { gate: gate.id, call: gate.call, digest, arguments: arguments.into() },
+        );
     }
-    Ok(settle(gate, answer.into(), Some(by), reason.map(Content::from).unwrap_or_default()))
+    if gate.counts_as_denial(verdict)
+        && broker.halt.is_none()
+        && broker.is_a_denial_too_many(gate.call, context)
+    {
+        decision.events.push(authorize::trip(Wire::Denials, gate.call));
+    }
+    Ok(decision)
 }
 
 fn lapse(gate: &Gate, verdict: Verdict) -> Decision<Event> {
@@ -132,29 +201,20 @@ fn settle(gate: &Gate, verdict: Verdict, by: Option<EndpointId>, reason: Content
         .on_behalf_of(gate.endpoint.clone())
 }
 
-fn close(gate: &Gate) -> Decision<Event> {
-    let mut decision = match gate.settlement {
-        None => lapse(gate, Verdict::Cancelled),
-        Some(_) => Decision::nothing().on_behalf_of(gate.endpoint.clone()),
+fn close(broker: &Broker, ask: GateId) -> Decision<Event> {
+    let gate = broker.gates.get(&ask);
+    let mut decision = match gate {
+        Some(gate) if gate.settlement.is_none() => lapse(gate, Verdict::Cancelled),
+        Some(gate) => Decision::nothing().on_behalf_of(gate.endpoint.clone()),
+        None => Decision::nothing(),
     };
-    decision.events.push(Event::GateClosed { gate: gate.id, call: gate.call });
+    decision.events.extend(gate.map(|gate| Event::GateClosed { gate: ask, call: gate.call }));
+    decision.events.extend(end_grant(broker, ask));
     decision
 }
 
-pub(super) fn announcement(broker: &Broker, gate: &Gate) -> Message {
-    let news = match &gate.settlement {
-        None => Ruling::Gated(gate.concern),
-        Some(settled) if settled.verdict != Verdict::Approved => {
-            Ruling::Refused { verdict: settled.verdict, reason: Content(settled.reason.clone()) }
-        }
-        Some(_) if broker.halt.is_some() => Ruling::Held,
-        Some(_) => Ruling::Allowed(Authority::Gate(gate.id)),
-    };
-    ruling(gate.call, gate.id, news)
-}
-
-fn ruling(call: CallId, ask: GateId, ruling: Ruling) -> Message {
-    Message::Turn(call.turn, turn::Command::Rule { call: call.index, ask, ruling })
+fn end_grant(broker: &Broker, ask: GateId) -> Option<Event> {
+    broker.grant(ask).map(|grant| Event::GrantEnded { ask, call: grant.call })
 }
 
 fn proceed(turn: TurnId) -> Message {

@@ -35,6 +35,14 @@ pub enum Concern {
     UnresolvedTwin,
     /// Nobody knows whether this call took effect.
     UnknownOutcome,
+    /// It would have run unasked, but outside text may have chosen where it goes.
+    Tainted,
+    /// A rule covers it, and has reached its rate.
+    RuleSpent,
+    /// It is a read that would carry the model's text to a place which no source named.
+    UnsourcedAddress,
+    /// The call is a question to the owner.
+    Question,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -50,6 +58,10 @@ pub enum Verdict {
     Expired,
     /// Its turn no longer needs the answer.
     Cancelled,
+    /// A question got its answer.
+    Answered,
+    /// By policy or by a tripwire. It had no gate.
+    Forbidden,
 }
 
 impl Verdict {
@@ -59,6 +71,8 @@ impl Verdict {
             Self::Approved => format!("{by} approved it"),
             Self::Denied => format!("{by} denied it"),
             Self::Happened => format!("{by} said that it had happened"),
+            Self::Answered => format!("{by} answered it"),
+            Self::Forbidden => "policy forbids it".into(),
             Self::Expired => "it expired unanswered".into(),
             Self::Cancelled => "its turn no longer needs it".into(),
         }
@@ -70,6 +84,8 @@ pub enum Answer {
     Approve,
     Deny,
     Happened,
+    /// To a question.
+    Text,
 }
 
 impl From<Answer> for Verdict {
@@ -77,6 +93,7 @@ impl From<Answer> for Verdict {
         match answer {
             Answer::Approve => Self::Approved,
             Answer::Deny => Self::Denied,
+            Answer::Text => Self::Answered,
             Answer::Happened => Self::Happened,
         }
     }
@@ -93,6 +110,8 @@ pub struct Gate {
     pub opened: Seq,
     pub opened_at: Time,
     pub expires: Time,
+    /// The arguments that the owner approved in place of the model's. The action's digest is then theirs.
+    pub edited: Option<Arc<str>>,
     pub settlement: Option<Settlement>,
 }
 
@@ -113,10 +132,27 @@ impl Gate {
         self.settlement.is_none() && now < self.expires
     }
 
+    pub fn approves(&self, call: CallId, digest: Digest) -> bool {
+        self.verdict() == Some(Verdict::Approved) && (self.call, self.action.digest) == (call, digest)
+    }
+
+    /// Dropping a call of unknown outcome, or passing over a question, holds nothing against the model.
+    pub(super) fn counts_as_denial(&self, verdict: Verdict) -> bool {
+        verdict == Verdict::Denied && !matches!(self.concern, Concern::UnknownOutcome | Concern::Question)
+    }
+
     /// Why the owner is asked, in words.
     pub fn reason(&self) -> String {
         match self.concern {
             Concern::Class => format!("Tools of class {} need your approval.", self.action.traits.class),
+            Concern::Tainted => {
+                "This turn has read outside text, which may have chosen where this goes.".into()
+            }
+            Concern::RuleSpent => "The standing rule that covers this has reached its rate.".into(),
+            Concern::UnsourcedAddress => {
+                "This turn has read outside text, and no source gave this address.".into()
+            }
+            Concern::Question => "cos has a question for you.".into(),
             Concern::Repeat => "This turn has already made this very call.".into(),
             Concern::UnresolvedTwin => {
                 "An identical call was cut off earlier, and may have taken effect.".into()
@@ -127,6 +163,9 @@ impl Gate {
 
     /// Exactly what it would run. They are its turn's content, so they go when that is forgotten.
     pub fn arguments(&self, log: &dyn Records) -> Result<Option<Arc<str>>, LogError> {
+        if self.edited.is_some() {
+            return Ok(self.edited.clone());
+        }
         let turn = Folded::<Turn>::load_until(log, self.call.turn, self.opened)?.state;
         Ok(turn.call(self.call.index).and_then(|call| call.arguments.clone()))
     }

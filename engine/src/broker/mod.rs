@@ -1,41 +1,65 @@
 //! The permission broker: the one door for actions.
 
+mod authorize;
 mod decide;
 mod event;
+mod evolve;
 mod gate;
+mod grant;
+mod offer;
 mod permit;
-mod policy;
+mod rule;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    decide::{Ask, Command},
+    authorize::{Ask, Treatment},
+    decide::{Command, Reply},
     event::{Event, Halt},
     gate::{Action, Answer, Concern, Gate, Settlement, Verdict},
+    grant::Grant,
+    offer::Offer,
     permit::{Authority, Dispatch, Permit},
-    policy::Policy,
+    rule::{Condition, Rule, Test},
 };
+pub use crate::policy::Policy;
 use crate::{
-    ids::{CallId, Digest, EndpointId, GateId, Seq, TurnId},
+    ids::{CallId, Digest, GateId, RuleId, Seq, Time, TurnId},
     journal::Records,
-    limits,
     log::LogError,
     machine::{Context, Decision, Effect, Found, Machine, Message, Step},
+    policy::Ledger,
     record::{Entity, Header},
     refusal::Refusal,
 };
+
+/// A turn's calls that are denied within this of each other were refused together.
+const ONE_CARD: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Broker {
     /// From their opening until their turn has acted on the verdict.
     pub gates: BTreeMap<GateId, Gate>,
+    /// In the order that they were made.
+    pub grants: Vec<Grant>,
+    pub rules: BTreeMap<RuleId, Rule>,
+    /// The records of the latest approvals that a rule could have given.
+    pub approvals: VecDeque<Seq>,
     /// Writes that may or may not have happened, oldest first.
     pub unresolved: VecDeque<(Digest, CallId)>,
     pub halt: Option<Halt>,
-    /// The turns to tell when the halt is lifted.
+    /// The turns to tell of the next resume.
     pub held: BTreeSet<TurnId>,
+    /// For the tripwires: when outward actions ran without an answer of their own, and when calls were denied.
+    pub unattended: VecDeque<Time>,
+    pub denials: VecDeque<Time>,
+    pub last_denied: Option<TurnId>,
+    pub ledger: Ledger,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,42 +67,36 @@ pub enum Work {
     /// Tell the gate's turn how it stands after this record.
     Announce(Seq, GateId),
     Expire(GateId),
+    /// Tell the turn that the grant made by this record holds its leases.
+    Clear(Seq),
 }
 
 impl Broker {
     /// A gate as it stood after the record that opened or settled it, which may be long ago.
     pub fn gate_at(log: &dyn Records, seq: Seq) -> Result<Option<Gate>, LogError> {
-        let record = log.record(seq)?;
-        let event = record.event(log.keys())?;
-        let mut broker = Self::default();
-        if let (Event::GateSettled { .. }, Some(opened)) = (&event, record.header.cause) {
-            let opening = log.record(opened)?;
-            broker.evolve(&opening.header, opening.event(None)?);
+        let (mut story, mut next) = (Vec::new(), Some(seq));
+        while let Some(seq) = next {
+            let record = log.record(seq)?;
+            let event = record.event(log.keys())?;
+            next = record
+                .header
+                .cause
+                .filter(|_| matches!(event, Event::GateSettled { .. } | Event::GateEdited { .. }));
+            story.push((record, event));
         }
-        broker.evolve(&record.header, event);
+        let mut broker = Self::default();
+        story.into_iter().rev().for_each(|(record, event)| broker.evolve(&record.header, event));
         Ok(broker.gates.into_values().next())
     }
 
-    fn note_unresolved(&mut self, digest: Digest, call: CallId) {
-        self.unresolved.retain(|(_, earlier)| *earlier != call);
-        self.unresolved.push_back((digest, call));
-        if self.unresolved.len() > limits::UNRESOLVED_WRITES {
-            self.unresolved.pop_front();
-        }
+    fn is_a_new_denial(&self, call: CallId, now: Time) -> bool {
+        self.last_denied != Some(call.turn)
+            || self.denials.back().is_none_or(|last| now.since(*last) >= ONE_CARD)
     }
 
-    fn settle(&mut self, id: GateId, settlement: Settlement) {
-        let Some(gate) = self.gates.get_mut(&id) else { return };
-        match (gate.concern, settlement.verdict) {
-            (Concern::UnknownOutcome, Verdict::Approved | Verdict::Denied | Verdict::Happened) => {
-                self.unresolved.retain(|(_, call)| *call != gate.call);
-            }
-            (Concern::UnresolvedTwin, Verdict::Approved) => {
-                self.unresolved.retain(|(digest, _)| *digest != gate.action.digest);
-            }
-            _ => {}
-        }
-        gate.settlement = Some(settlement);
+    fn is_a_denial_too_many(&self, call: CallId, context: &Context) -> bool {
+        let rate = context.policy.tripwires.denials;
+        self.is_a_new_denial(call, context.now) && rate.used(&self.denials, context.now) + 1 >= rate.count
     }
 }
 
@@ -101,53 +119,26 @@ impl Machine for Broker {
     }
 
     fn evolve(&mut self, header: &Header, event: Event) {
-        match event {
-            Event::GateOpened { gate: id, call, action, concern, expires } => {
-                if concern == Concern::UnknownOutcome {
-                    self.note_unresolved(action.digest, call);
-                }
-                let endpoint = header.endpoint.clone().unwrap_or(EndpointId::HOST);
-                let (opened, opened_at) = (header.seq, header.time);
-                let gate = Gate {
-                    id,
-                    call,
-                    action,
-                    concern,
-                    endpoint,
-                    opened,
-                    opened_at,
-                    expires,
-                    settlement: None,
-                };
-                self.gates.insert(id, gate);
-            }
-            Event::GateSettled { gate, verdict, by, reason, .. } => {
-                self.settle(gate, Settlement { seq: header.seq, verdict, by, reason: reason.0 });
-            }
-            Event::GateClosed { gate, .. } => drop(self.gates.remove(&gate)),
-            Event::WriteUnresolved { call, digest } => self.note_unresolved(digest, call),
-            Event::Halted { by } => self.halt = Some(by),
-            Event::TurnHeld { turn } => drop(self.held.insert(turn)),
-            Event::Resumed { .. } => {
-                self.halt = None;
-                self.held.clear();
-            }
-        }
+        evolve::evolve(self, header, event);
     }
 
     fn pending(&self) -> Vec<Work> {
         let announcements = self.gates.values().map(|gate| Work::Announce(gate.seq(), gate.id));
-        let unsettled = self.gates.values().filter(|gate| gate.settlement.is_none());
-        announcements.chain(unsettled.map(|gate| Work::Expire(gate.id))).collect()
+        let expiries =
+            self.gates.values().filter(|gate| gate.settlement.is_none()).map(|gate| Work::Expire(gate.id));
+        announcements.chain(expiries).chain(self.clear_grants().map(|grant| Work::Clear(grant.seq))).collect()
     }
 
     fn step(&self, work: Work, _: Found) -> Option<Step> {
-        let (Work::Announce(_, id) | Work::Expire(id)) = work;
-        let gate = self.gates.get(&id)?;
-        let effect = match work {
-            Work::Announce(..) => Effect::Send(decide::announcement(self, gate)),
-            Work::Expire(_) => Effect::SendAt(gate.expires, Message::Broker(Command::Expire(id))),
-        };
-        Some(effect.because(gate.seq()))
+        match work {
+            Work::Announce(seq, id) => Some(authorize::gate_news(self.gates.get(&id)?).because(seq)),
+            Work::Expire(id) => {
+                let gate = self.gates.get(&id)?;
+                Some(Effect::SendAt(gate.expires, Message::Broker(Command::Expire(id))).because(gate.opened))
+            }
+            Work::Clear(seq) => {
+                Some(authorize::grant_news(self.grants.iter().find(|it| it.seq == seq)?).because(seq))
+            }
+        }
     }
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Broker, Policy, Verdict};
+use super::{Action, Broker};
 use crate::{
-    ids::{CallId, GateId, ToolName},
+    ids::{CallId, GateId, RuleId, ToolName},
     keys::Keys,
+    policy::{Inquiry, Policy, Stance},
+    ports::tool::Class,
 };
 
 /// What allowed a call.
@@ -16,6 +18,7 @@ use crate::{
 pub enum Authority {
     Matrix,
     Gate(GateId),
+    Rule(RuleId),
 }
 
 /// A call whose start is on record.
@@ -23,6 +26,8 @@ pub enum Authority {
 pub struct Dispatch {
     pub call: CallId,
     pub attempt: u16,
+    /// The request that it was allowed under.
+    pub ask: GateId,
     pub action: Action,
     pub arguments: Arc<str>,
     pub authority: Authority,
@@ -59,22 +64,50 @@ impl Permit {
 }
 
 impl Broker {
-    /// It checks the authority afresh, against the very arguments that will run.
+    /// It checks the authority and the leases afresh, against the very arguments that will run.
     pub fn permit(&self, dispatch: &Dispatch, policy: &Policy, keys: &Keys) -> Option<Permit> {
-        let Dispatch { call, action, arguments, authority, .. } = dispatch;
-        let is_allowed = match authority {
-            Authority::Matrix => policy.allows_unasked(action.traits.class),
-            Authority::Gate(id) => self.gates.get(id).is_some_and(|gate| {
-                gate.verdict() == Some(Verdict::Approved)
-                    && gate.call == *call
-                    && gate.action.digest == keys.call_digest(&action.tool, arguments)
-            }),
+        let &Dispatch { call, ask, ref action, ref arguments, authority, tainted, .. } = dispatch;
+        let is_granted = match self.grant(ask) {
+            Some(grant) => grant.authority == authority && self.clear_grants().any(|clear| clear.ask == ask),
+            None => {
+                let needs_no_count = matches!(authority, Authority::Gate(_))
+                    || (authority == Authority::Matrix && !action.traits.class.is_outward());
+                needs_no_count && policy.touches(action, &serde_json::from_str(arguments).ok()?).is_empty()
+            }
         };
-        (is_allowed && self.halt.is_none()).then(|| Permit {
-            call: *call,
-            tool: action.tool.clone(),
-            arguments: arguments.clone(),
-            tainted: dispatch.tainted,
-        })
+        let is_allowed = self.halt.is_none()
+            && is_granted
+            && action.digest == keys.call_digest(&action.tool, arguments)
+            && self.upholds(authority, call, action, tainted, policy);
+        is_allowed.then(|| Permit { call, tool: action.tool.clone(), arguments: arguments.clone(), tainted })
+    }
+
+    /// For the read that checks a call. The owner configured it, so it needs no gate of its own.
+    pub fn permit_check(&self, inquiry: &Inquiry, class: Class, policy: &Policy) -> Option<Permit> {
+        let check = policy.check(&inquiry.tool)?;
+        let arguments = check.arguments_for(inquiry)?.to_string().into();
+        let is_allowed =
+            self.halt.is_none() && class == Class::Read && policy.stance(&check.tool, class) != Stance::Deny;
+        is_allowed.then(|| Permit { call: inquiry.call, tool: check.tool.clone(), arguments, tainted: false })
+    }
+
+    /// Whether what allowed a call still does.
+    pub(super) fn upholds(
+        &self,
+        authority: Authority,
+        call: CallId,
+        action: &Action,
+        tainted: bool,
+        policy: &Policy,
+    ) -> bool {
+        match authority {
+            Authority::Gate(id) => self.gates.get(&id).is_some_and(|gate| gate.approves(call, action.digest)),
+            _ if self.has_unresolved_twin(call, action) => false,
+            Authority::Matrix => policy.allows(action, tainted),
+            Authority::Rule(id) => {
+                self.rules.contains_key(&id)
+                    && policy.stance(&action.tool, action.traits.class) != Stance::Deny
+            }
+        }
     }
 }

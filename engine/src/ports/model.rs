@@ -39,6 +39,11 @@ pub trait Model: Send + Sync {
     /// The whole window: prompt and reply together.
     fn context_tokens(&self) -> u32;
 
+    /// Whether it runs on the owner's own machine, at no charge.
+    fn is_free(&self) -> bool {
+        false
+    }
+
     /// Makes one request, with no retry of its own. Dropping the future abandons it.
     ///
     /// The pieces given to `on_text` add up to the completion's text. A reply that lacks its end
@@ -167,4 +172,6 @@ pub enum ModelFault {
     Unavailable,
     /// The server stopped during the round.
     Interrupted,
+    /// A budget is used up, so the request was not made.
+    OverBudget,
 }

@@ -18,6 +18,11 @@ pub trait Toolbox: Send + Sync {
     /// Runs one call, within a deadline and with no retry of its own. Dropping the future cancels it.
     async fn run(&self, permit: Permit) -> ToolOutcome;
 
+    /// What is wrong with these arguments by the tool's schema, if anything, for the model to put right.
+    fn objection(&self, _tool: &ToolName, _arguments: &serde_json::Value) -> Option<String> {
+        None
+    }
+
     /// A sentence for each source that is down, naming the cause.
     fn problems(&self) -> Vec<String>;
 
@@ -85,6 +90,13 @@ pub enum Class {
     /// Also whatever nobody has classified.
     Execute,
     Credential,
+}
+
+impl Class {
+    /// Whether its effect reaches beyond the owner's own notes and drafts.
+    pub fn is_outward(self) -> bool {
+        !matches!(self, Self::Read | Self::Draft)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use super::own_tools::own_tools;
 use crate::{
     ids::ToolName,
     ports::{model::ToolSchema, tool::Tool},
@@ -12,14 +13,18 @@ const NAME_BYTES: usize = 64;
 const SUFFIX_BYTES: usize = 9;
 
 pub struct Catalog {
-    pub tools: Arc<[Tool]>,
+    /// The toolbox's list, which this was made from.
+    pub source: Arc<[Tool]>,
+    /// Those, and the core's own.
+    pub tools: Vec<Tool>,
     pub schemas: Arc<[ToolSchema]>,
     /// By the name that models see, and by the tool's own.
     places: HashMap<String, usize>,
 }
 
 impl Catalog {
-    pub fn new(tools: Arc<[Tool]>, redactor: &Redactor) -> Self {
+    pub fn new(source: Arc<[Tool]>, redactor: &Redactor) -> Self {
+        let tools: Vec<_> = own_tools(source.len()).chain(source.iter().cloned()).collect();
         let mut places = HashMap::new();
         let mut schemas = Vec::with_capacity(tools.len());
         for (place, tool) in tools.iter().enumerate() {
@@ -29,7 +34,7 @@ impl Catalog {
                 [&tool.description, &tool.parameters].map(|it| redactor.redact(it).into());
             schemas.push(ToolSchema { name, description, parameters });
         }
-        Self { tools, schemas: schemas.into(), places }
+        Self { source, tools, schemas: schemas.into(), places }
     }
 
     pub fn find(&self, name: &str) -> Option<(&Tool, &ToolSchema)> {

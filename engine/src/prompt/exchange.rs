@@ -99,7 +99,22 @@ fn local_time(accepted: &Accepted) -> impl std::fmt::Display {
     accepted.time.timestamp().to_zoned_datetime(TimeZone::fixed(offset)).strftime("%a %Y-%m-%d %H:%M %:z")
 }
 
+/// Whether a result, as a model sees it, holds outside text.
+pub(crate) fn is_quoted(result: &str) -> bool {
+    result.contains("<outside>\n")
+}
+
 fn result(call: &Call, excerpt_bytes: usize) -> String {
+    let outcome = outcome(call, excerpt_bytes);
+    match call.arguments.as_ref().filter(|_| call.is_edited) {
+        Some(edited) => {
+            format!("The owner changed the arguments to {}\n{outcome}", excerpt(edited, excerpt_bytes))
+        }
+        None => outcome,
+    }
+}
+
+fn outcome(call: &Call, excerpt_bytes: usize) -> String {
     let text = call.text.as_deref().map_or("", String::as_str);
     let text = match excerpt(text, excerpt_bytes) {
         // With no closing tag of its own, it cannot get out of the quote.
@@ -107,11 +122,20 @@ fn result(call: &Call, excerpt_bytes: usize) -> String {
         text => text,
     };
     let verdict = match call.status() {
+        Status::Confirmed if call.finding.is_some() => "A check confirms that it took effect.",
         Status::Reported | Status::Confirmed if text.is_empty() => "The tool reported success.",
         Status::Reported | Status::Confirmed => return text.into(),
         Status::Pending | Status::Waiting => return "Not run yet: it waits for the owner.".into(),
         Status::Running => return "Still running.".into(),
+        Status::Unconfirmed => {
+            "The tool reported success, but a check found no trace of it. Say so, and do not repeat it."
+        }
+        Status::Failed if call.finding.is_some() => {
+            "Failed: whatever the tool said, a check shows that it did not work."
+        }
         Status::Failed => "Failed.",
+        Status::Answered => "The owner answers:",
+        Status::Forbidden => "Not run: the owner's policy forbids it. Do not try again.",
         Status::Happened => "No result came back, but the owner says that it took effect.",
         Status::Unknown => {
             "Outcome unknown: it may or may not have taken effect. Say so, and do not repeat it."
@@ -121,6 +145,7 @@ fn result(call: &Call, excerpt_bytes: usize) -> String {
         Status::Cancelled => "Not run: the request ended first.",
         Status::Invalid => match call.flaw() {
             Some(Flaw::MalformedArguments) => "Not run: the arguments were not a JSON object.",
+            Some(Flaw::Schema) => "Not run: the arguments do not fit the tool's schema.",
             Some(Flaw::Credential) => {
                 "Not run: a credential, or its placeholder, cannot be written anywhere."
             }

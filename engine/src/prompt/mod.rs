@@ -3,16 +3,23 @@
 
 mod catalog;
 mod exchange;
+mod finder;
 mod history;
+mod own_tools;
 mod preamble;
 
-pub(crate) use self::catalog::plain_name;
-pub use self::{catalog::Catalog, history::History, preamble::Preamble};
+pub use self::{
+    catalog::Catalog,
+    history::History,
+    own_tools::{FIND_TOOL, QUESTION_TOOL},
+    preamble::Preamble,
+};
+pub(crate) use self::{catalog::plain_name, exchange::is_quoted};
 use crate::{
     journal::Records,
     limits,
     log::LogError,
-    ports::model::{Model, Parameters, Prompt},
+    ports::model::{Model, Parameters, Prompt, ToolSchema, Usage},
     turn::{Intent, Turn},
 };
 
@@ -32,7 +39,9 @@ pub fn plan(
     let max_output_tokens = limits::OUTPUT_TOKENS.min(model.context_tokens() / 4);
     let window_bytes = (model.context_tokens() - max_output_tokens) as usize * BYTES_PER_TOKEN;
     let shrink = |bytes: usize| bytes / 4usize.saturating_pow(turn.setbacks.overflows.into());
-    let room = shrink(window_bytes.saturating_sub(preamble.size()));
+    let previous = history.before(log, turn).next().transpose()?;
+    let offered = preamble.choose_tools(turn, previous.as_ref().map_or(&[], |previous| &previous.messages));
+    let room = shrink(window_bytes.saturating_sub(preamble.system.len() + size(&preamble.shown(&offered))));
     let excerpt_bytes =
         (room / (turn.calls.len() + 1)).min(shrink(limits::EXCERPT_BYTES)).max(SMALLEST_EXCERPT_BYTES);
 
@@ -57,6 +66,7 @@ pub fn plan(
         parameters: Parameters { max_output_tokens, temperature: None, may_call_tools },
         system: preamble.stored_at.0,
         tools: preamble.stored_at.1,
+        offered,
         history_turns: fitting.len() as u16,
         excerpt_bytes: excerpt_bytes as u32,
         tainted: fitting.contains(&true),
@@ -77,8 +87,21 @@ pub fn build(
     turns.push(exchange::messages(turn, intent.excerpt_bytes as usize).into());
     Ok(Prompt {
         system: preamble.system.clone(),
-        tools: preamble.tools.clone(),
+        tools: preamble.shown(&intent.offered),
         turns,
         parameters: intent.parameters,
     })
+}
+
+/// For a budget, where the provider reports no usage.
+pub(crate) fn estimate(prompt: &Prompt, output_bytes: usize) -> Usage {
+    let input_bytes = prompt.system.len()
+        + size(&prompt.tools)
+        + prompt.turns.iter().map(|it| exchange::size(it)).sum::<usize>();
+    let tokens = |bytes: usize| u32::try_from(bytes.div_ceil(BYTES_PER_TOKEN)).unwrap_or(u32::MAX);
+    Usage { input_tokens: tokens(input_bytes), output_tokens: tokens(output_bytes), ..Usage::default() }
+}
+
+fn size(tools: &[ToolSchema]) -> usize {
+    tools.iter().map(|tool| tool.name.len() + tool.description.len() + tool.parameters.len()).sum()
 }

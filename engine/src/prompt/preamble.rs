@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::{FIND_TOOL, finder::Finder, plain_name};
 use crate::{
     driver::Driver,
     ids::Seq,
@@ -16,12 +17,14 @@ use crate::{
 
 const SYSTEM_TEXT: &str = include_str!("system.md");
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Preamble {
     pub system: Arc<str>,
     pub tools: Arc<[ToolSchema]>,
     /// The records of the two.
     pub stored_at: (Seq, Seq),
+    /// Absent unless there are too many tools to show them all.
+    pub(super) finder: Option<Finder>,
 }
 
 impl Preamble {
@@ -29,19 +32,30 @@ impl Preamble {
         let system: Arc<str> = SYSTEM_TEXT.trim_end().into();
         let schemas = serde_json::json!(tools).to_string();
         let stored_at = (store(log, system.clone(), context)?, store(log, schemas.into(), context)?);
-        Ok(Self { system, tools, stored_at })
+        Ok(Self::new(system, tools, stored_at))
     }
 
     /// The one that a round was made with.
     pub fn recorded(log: &dyn Records, intent: &Intent) -> Result<Self, LogError> {
         let tools = serde_json::from_str(&read(log, intent.tools)?)
             .map_err(|_| LogError::Damaged(format!("event {} holds no tool schemas", intent.tools)))?;
-        Ok(Self { system: read(log, intent.system)?, tools, stored_at: (intent.system, intent.tools) })
+        Ok(Self::new(read(log, intent.system)?, tools, (intent.system, intent.tools)))
     }
 
-    pub(super) fn size(&self) -> usize {
-        let schema = |tool: &ToolSchema| tool.name.len() + tool.description.len() + tool.parameters.len();
-        self.system.len() + self.tools.iter().map(schema).sum::<usize>()
+    fn new(system: Arc<str>, tools: Arc<[ToolSchema]>, stored_at: (Seq, Seq)) -> Self {
+        let find = plain_name(FIND_TOOL.as_str());
+        let finder = tools.iter().any(|tool| tool.name == find).then(|| Finder::new(&tools));
+        Self { system, tools, stored_at, finder }
+    }
+
+    /// The tools at these places or, with none given, all.
+    pub(super) fn shown(&self, offered: &[u16]) -> Arc<[ToolSchema]> {
+        match offered {
+            [] => self.tools.clone(),
+            places => {
+                places.iter().filter_map(|place| self.tools.get(usize::from(*place))).cloned().collect()
+            }
+        }
     }
 }
 

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Flaw, Proposal};
+use super::event::{Flag, Flaw, Proposal};
 use crate::{
     broker::{Action, Authority, Verdict},
-    ids::{GateId, Seq},
+    ids::{Digest, GateId, Seq, Time},
+    policy::Finding,
     ports::tool::{Class, Outcome},
 };
 
@@ -25,7 +26,15 @@ pub struct Call {
     pub in_doubt: bool,
     /// The gate that it was last put to or allowed by.
     pub gate: Option<GateId>,
+    /// That gate has approved the present request.
+    pub is_approved: bool,
+    /// Its arguments are the owner's, not the model's.
+    pub is_edited: bool,
     pub authority: Option<Authority>,
+    /// The request that its last attempt was allowed under, and when that started.
+    pub started: Option<(GateId, Time)>,
+    /// What the check of its last run found.
+    pub finding: Option<Finding>,
     /// The tool's last result, or the owner's reason for a denial.
     pub text: Option<Arc<String>>,
     pub tainted: bool,
@@ -41,6 +50,7 @@ pub enum Stage {
     Running {
         boot: Seq,
     },
+    Checking,
     Done(Status),
 }
 
@@ -75,12 +85,17 @@ pub enum Status {
     Cancelled,
     /// There is evidence of this very call.
     Confirmed,
+    /// The tool said that it worked, and its check found no trace of that.
+    Unconfirmed,
+    /// A question that the owner answered.
+    Answered,
+    Forbidden,
 }
 
 impl Call {
     pub(super) fn new(proposal: Proposal, arguments: Option<Arc<str>>, seq: Seq) -> Self {
         let stage = match proposal {
-            Proposal::Valid(_) => Stage::Proposed,
+            Proposal::Valid(_) | Proposal::Flagged(..) => Stage::Proposed,
             Proposal::Invalid(_) => Stage::Done(Status::Invalid),
         };
         Self {
@@ -91,7 +106,11 @@ impl Call {
             runs: 0,
             in_doubt: false,
             gate: None,
+            is_approved: false,
+            is_edited: false,
             authority: None,
+            started: None,
+            finding: None,
             text: None,
             tainted: false,
             seq,
@@ -99,17 +118,18 @@ impl Call {
     }
 
     pub fn action(&self) -> Option<&Action> {
-        match &self.proposal {
-            Proposal::Valid(action) => Some(action),
-            Proposal::Invalid(_) => None,
-        }
+        self.proposal.action()
     }
 
     pub fn flaw(&self) -> Option<Flaw> {
         match self.proposal {
-            Proposal::Valid(_) => None,
+            Proposal::Valid(_) | Proposal::Flagged(..) => None,
             Proposal::Invalid(flaw) => Some(flaw),
         }
+    }
+
+    pub fn is_flagged(&self, flag: Flag) -> bool {
+        matches!(self.proposal, Proposal::Flagged(_, it) if it == flag)
     }
 
     pub fn is_write(&self) -> bool {
@@ -129,17 +149,48 @@ impl Call {
             Stage::Proposed | Stage::Gated if self.in_doubt => Status::Unknown,
             Stage::Proposed => Status::Pending,
             Stage::Gated => Status::Waiting,
-            Stage::Running { .. } => Status::Running,
+            Stage::Running { .. } | Stage::Checking => Status::Running,
             Stage::Done(status) => status,
         }
     }
 
-    pub(super) fn start(&mut self, attempt: u16, boot: Seq, authority: Authority) {
-        // A repeat under the same authority was not the owner's choice, so the doubt stays.
-        if let (Authority::Gate(gate), true) = (authority, self.authority != Some(authority)) {
-            (self.gate, self.in_doubt) = (Some(gate), false);
+    pub(super) fn approve(&mut self, gate: GateId, edit: Option<Digest>, arguments: Option<Arc<str>>) {
+        (self.stage, self.gate, self.is_approved) = (Stage::Proposed, Some(gate), true);
+        if let Some((digest, action)) = edit.zip(self.action().cloned()) {
+            (self.proposal, self.arguments, self.is_edited) =
+                (Proposal::Valid(Action { digest, ..action }), arguments, true);
+        }
+    }
+
+    pub(super) fn start(&mut self, attempt: u16, boot: Seq, authority: Authority, asked: (GateId, Time)) {
+        // A repeat under the same authority is part of the same request, and not the owner's choice.
+        if self.authority != Some(authority) {
+            self.started = Some(asked);
+            self.in_doubt &= !matches!(authority, Authority::Gate(_));
         }
         (self.stage, self.attempts, self.authority) = (Stage::Running { boot }, attempt, Some(authority));
+        self.finding = None;
+    }
+
+    pub(super) fn check(&mut self, finding: Finding) {
+        self.finding = Some(finding);
+        self.in_doubt &= matches!(finding, Finding::NotFound | Finding::Unchecked);
+        self.stage = match finding {
+            _ if self.in_doubt => Stage::Proposed,
+            Finding::Confirmed => Stage::Done(Status::Confirmed),
+            Finding::Failed => Stage::Done(Status::Failed),
+            Finding::NotFound => Stage::Done(Status::Unconfirmed),
+            Finding::Unchecked => Stage::Done(Status::Reported),
+        };
+    }
+
+    /// Any write that had not concluded may have run in the history that was lost.
+    pub(super) fn recover(&mut self) {
+        if self.stage == Stage::Checking && !self.in_doubt {
+            return self.check(Finding::Unchecked);
+        }
+        (self.stage, self.in_doubt) = (Stage::Proposed, self.is_write());
+        (self.is_approved, self.authority) = (false, None);
     }
 
     /// The attempt never ran, so any doubt that its approval had set aside is back.
@@ -149,7 +200,7 @@ impl Call {
     }
 
     pub(super) fn finish(&mut self, outcome: Outcome, concluded: bool) {
-        self.runs = self.runs.saturating_add(1);
+        (self.runs, self.is_approved) = (self.runs.saturating_add(1), false);
         self.in_doubt = self.is_write() && self.leaves_doubt(outcome);
         self.stage = match outcome {
             _ if !concluded => Stage::Proposed,
@@ -169,6 +220,8 @@ impl Call {
         self.stage = Stage::Done(match verdict {
             Verdict::Happened => Status::Happened,
             _ if self.in_doubt || self.runs > 0 => Status::Unknown,
+            Verdict::Answered => Status::Answered,
+            Verdict::Forbidden => Status::Forbidden,
             Verdict::Denied => Status::Denied,
             Verdict::Expired => Status::Expired,
             Verdict::Approved | Verdict::Cancelled => Status::Cancelled,

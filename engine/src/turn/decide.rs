@@ -1,16 +1,18 @@
 use std::time::Duration;
 
 use super::{
-    Call, Ending, Event, Intent, Origin, Output, Place, Proposal, Request, Stage, Turn, Work, pending,
+    Accepted, Ending, Event, Intent, Origin, Output, Place, Proposal, Request, Round, Ruling, Turn, Work,
+    calling, pending,
 };
 use crate::{
-    broker::{self, Authority, Concern, Verdict},
+    broker::{self, Action},
     ids::{ConversationId, Digest, EndpointId, GateId},
     limits,
     machine::{Context, Decision, Message},
+    policy::{Day, Finding, Spend},
     ports::{
         model::{ModelError, ModelFault, Usage},
-        tool::{Outcome, ToolOutcome},
+        tool::ToolOutcome,
     },
     record::Content,
     refusal::Refusal,
@@ -48,6 +50,12 @@ pub enum Command {
         attempt: u16,
         outcome: ToolOutcome,
     },
+    EndCheck {
+        call: u16,
+        runs: u16,
+        finding: Finding,
+        evidence: Option<String>,
+    },
     UnresolvedNoted(u16),
     Recover,
     Proceed,
@@ -66,18 +74,13 @@ pub struct Submission {
 #[derive(Debug)]
 pub struct RoundResult {
     pub calls: Vec<Proposal>,
+    /// For each call that does not fit its schema, why not.
+    pub objections: Vec<(u16, String)>,
     pub usage: Option<Usage>,
+    /// An estimate, where the provider gave no usage.
+    pub spend: Spend,
     pub truncated: bool,
     pub output: Content<Output>,
-}
-
-/// The broker's word on a call.
-#[derive(Debug)]
-pub enum Ruling {
-    Allowed(Authority),
-    Gated(Concern),
-    Refused { verdict: Verdict, reason: Content<String> },
-    Held,
 }
 
 pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result<Decision<Event>, Refusal> {
@@ -98,20 +101,25 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
             Ok(intent) => vec![Event::RoundStarted { intent, boot: context.boot.seq }],
             Err(error) => fail_round(turn, error, context),
         }),
-        Command::EndRound { request, result } if is_owed(Work::AskModel(request)) => {
-            Decision::events(match result {
-                Ok(result) => finish_round(turn, result),
-                Err(error) => fail_round(turn, error, context),
-            })
-        }
-        Command::Rule { call, ask, ruling } => follow_ruling(turn, call, ask, ruling, context),
+        Command::EndRound { request, result } if is_owed(Work::AskModel(request)) => match result {
+            Ok(result) => finish_round(turn, accepted, result, context),
+            Err(error) => Decision::events(fail_round(turn, error, context)),
+        },
+        Command::Rule { call, ask, ruling } => calling::follow_ruling(turn, call, ask, ruling, context),
         Command::Withhold { call, attempt } if is_owed(Work::Run { call, attempt }) => {
             Decision::events([Event::CallWithheld { call }])
         }
         Command::EndCall { call, attempt, outcome } if is_owed(Work::Run { call, attempt }) => {
             Decision::events(
-                turn.call(call).map(|it| end_call(call, it, outcome, context)).unwrap_or_default(),
+                turn.call(call).map(|it| calling::end_call(call, it, outcome, context)).unwrap_or_default(),
             )
+        }
+        Command::EndCheck { call, runs, finding, evidence } if is_owed(Work::Check { call, runs }) => {
+            Decision::events([Event::CallChecked {
+                call,
+                finding,
+                evidence: Content(evidence.map(Into::into)),
+            }])
         }
         Command::UnresolvedNoted(call) if is_owed(Work::ReportUnresolved { call }) => {
             let is_last = turn.numbered_calls().all(|(index, it)| index == call || it.is_done());
@@ -136,18 +144,46 @@ fn accept(submission: Submission, context: &Context) -> Result<Decision<Event>, 
     Ok(Decision::events([event]).on_behalf_of(endpoint))
 }
 
-fn finish_round(turn: &Turn, result: RoundResult) -> Vec<Event> {
-    let RoundResult { calls, usage, truncated, output } = result;
-    let end = if calls.is_empty() {
-        Some(Event::Ended { ending: Ending::Completed, error: Content::default() })
+fn finish_round(turn: &Turn, accepted: &Accepted, result: RoundResult, context: &Context) -> Decision<Event> {
+    let RoundResult { calls, objections, usage, spend, truncated, output } = result;
+    let end = ending(turn, &calls).map(|(ending, error)| Event::Ended { ending, error });
+    let rejections = objections.into_iter().map(|(call, why)| Event::CallRejected { call, why: why.into() });
+    let spent = context.policy.budgets.tracks(&accepted.endpoint, spend).then(|| {
+        let (endpoint, day) = (accepted.endpoint.clone(), Day::of(context.now, accepted.utc_offset_minutes));
+        Message::Broker(broker::Command::Spend { turn: turn.id, endpoint, day, spend })
+    });
+    let finished = Event::RoundFinished { calls, usage, truncated, output };
+    Decision::events([finished].into_iter().chain(rejections).chain(end)).and_reply(spent)
+}
+
+/// How the turn ends, if a round that makes these calls ends it.
+fn ending(turn: &Turn, calls: &[Proposal]) -> Option<(Ending, Content<String>)> {
+    let rounds_with = |action: &Action| {
+        let made_it =
+            |round: &&Round| turn.calls[round.calls.clone()].iter().any(|it| it.action() == Some(action));
+        1 + turn.rounds.iter().filter(made_it).count()
+    };
+    if calls.is_empty() {
+        Some((Ending::Completed, Content::default()))
+    } else if calls
+        .iter()
+        .filter_map(Proposal::action)
+        .any(|it| rounds_with(it) >= limits::ROUNDS_WITH_ONE_CALL)
+    {
+        let rounds = limits::ROUNDS_WITH_ONE_CALL;
+        Some((
+            Ending::Looping,
+            format!("the model made the same call in {rounds} rounds, so it was stopped").into(),
+        ))
     } else if turn.rounds.len() + 1 >= limits::ROUNDS_PER_TURN {
         let rounds = limits::ROUNDS_PER_TURN;
-        let error = format!("the model was still calling tools after {rounds} rounds; ask for less at once");
-        Some(Event::Ended { ending: Ending::OutOfRounds, error: error.into() })
+        Some((
+            Ending::OutOfRounds,
+            format!("the model was still calling tools after {rounds} rounds; ask for less at once").into(),
+        ))
     } else {
         None
-    };
-    [Event::RoundFinished { calls, usage, truncated, output }].into_iter().chain(end).collect()
+    }
 }
 
 fn fail_round(turn: &Turn, error: ModelError, context: &Context) -> Vec<Event> {
@@ -168,13 +204,20 @@ fn fail_round(turn: &Turn, error: ModelError, context: &Context) -> Vec<Event> {
         ModelFault::Unreachable | ModelFault::Broken | ModelFault::RateLimited | ModelFault::Overloaded => {
             Some(error.retry_after.unwrap_or(back_off))
         }
-        ModelFault::OutOfCredit | ModelFault::BadKey | ModelFault::Rejected | ModelFault::Unavailable => None,
+        ModelFault::OutOfCredit
+        | ModelFault::BadKey
+        | ModelFault::Rejected
+        | ModelFault::Unavailable
+        | ModelFault::OverBudget => None,
     };
     let has_attempts = excused || turn.setbacks.failures + 1 < limits::ATTEMPTS_PER_ROUND;
     match wait.filter(|wait| has_attempts && *wait <= limits::RETRY_DELAY) {
         Some(wait) => {
             let retry_at = (!wait.is_zero()).then(|| context.now.after(wait));
-            vec![Event::RoundFailed { fault, excused, retry_at, error: error.message.into() }]
+            let may_be_the_cause = fault == ModelFault::Interrupted
+                && turn.setbacks.interruptions + 1 >= limits::INTERRUPTIONS_PER_ROUND;
+            let failed = Event::RoundFailed { fault, excused, retry_at, error: error.message.into() };
+            [failed].into_iter().chain(may_be_the_cause.then_some(Event::Parked {})).collect()
         }
         None => {
             let last =
@@ -184,66 +227,13 @@ fn fail_round(turn: &Turn, error: ModelError, context: &Context) -> Vec<Event> {
     }
 }
 
-fn follow_ruling(turn: &Turn, index: u16, ask: GateId, ruling: Ruling, context: &Context) -> Decision<Event> {
-    let in_use =
-        turn.call(index).filter(|call| turn.cancelled_by.is_none() && turn.uses_gate(index, call, ask));
-    let Some(call) = in_use else { return Decision::reply(Message::Broker(broker::Command::Close(ask))) };
-    Decision::events(match ruling {
-        _ if !call.needs_ruling() => None,
-        Ruling::Gated(concern) => {
-            (call.stage != Stage::Gated).then_some(Event::CallGated { call: index, gate: ask, concern })
-        }
-        Ruling::Refused { verdict, reason } => Some(Event::CallDropped { call: index, verdict, reason }),
-        // It asks again once it may proceed.
-        _ if turn.is_held => None,
-        Ruling::Held => Some(Event::Held {}),
-        Ruling::Allowed(authority) => Some(start(index, call, authority, context)),
-    })
-}
-
-fn start(index: u16, call: &Call, authority: Authority, context: &Context) -> Event {
-    Event::CallStarted {
-        call: index,
-        attempt: call.attempts.saturating_add(1),
-        boot: context.boot.seq,
-        authority,
-    }
-}
-
-fn end_call(index: u16, call: &Call, ended: ToolOutcome, context: &Context) -> Vec<Event> {
-    let was_interrupted = call.stage != Stage::Running { boot: context.boot.seq };
-    // A read that timed out would only time out again. The model is told, and may choose otherwise.
-    let is_worth_repeating = ended.outcome == Outcome::Unknown && (call.is_write() || was_interrupted);
-    let may_repeat = call.action().is_some_and(|action| action.traits.is_safe_to_repeat())
-        && call.runs + 1 < limits::ATTEMPTS_PER_CALL;
-    let repeat = call.authority.filter(|_| is_worth_repeating && may_repeat);
-    let concluded = repeat.is_none() && !(call.is_write() && call.leaves_doubt(ended.outcome));
-    let again = repeat.map(|authority| start(index, call, authority, context));
-    [finished(index, ended, concluded)].into_iter().chain(again).collect()
-}
-
-fn finished(call: u16, ToolOutcome { outcome, text, tainted }: ToolOutcome, concluded: bool) -> Event {
-    Event::CallFinished { call, outcome, tainted, concluded, result: text.into() }
-}
-
 /// The turn ends at once, unless the broker first has to hear of a write that was cut off.
 fn cancel(turn: &Turn, by: EndpointId) -> Vec<Event> {
     let mut events = vec![Event::CancelRequested { by }];
     let mut has_unresolved = false;
-    for (index, call) in turn.numbered_calls().filter(|(_, call)| !call.is_done()) {
-        let is_running = matches!(call.stage, Stage::Running { .. });
-        has_unresolved |= call.in_doubt || (is_running && call.is_write());
-        if is_running {
-            let cut_off =
-                ToolOutcome::trusted(Outcome::Unknown, "The turn was cancelled while the tool was running.");
-            events.push(finished(index, cut_off, !call.is_write()));
-        } else if !call.in_doubt {
-            events.push(Event::CallDropped {
-                call: index,
-                verdict: Verdict::Cancelled,
-                reason: Content::default(),
-            });
-        }
+    for (event, is_unresolved) in turn.numbered_calls().map(|(index, call)| calling::cut_off(index, call)) {
+        events.extend(event);
+        has_unresolved |= is_unresolved;
     }
     events.extend((!has_unresolved).then(cancelled));
     events

@@ -1,10 +1,15 @@
 //! A turn's events, and the stored types inside them.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
     broker::{Action, Authority, Concern, Verdict},
-    ids::{ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, TurnId},
+    ids::{
+        ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, ToolName, TurnId,
+    },
+    policy::Finding,
     ports::{
         model::{ModelFault, Parameters, ProviderState, ToolCall, Usage},
         tool::Outcome,
@@ -101,6 +106,33 @@ pub enum Event {
         #[serde(skip)]
         error: Content<String>,
     },
+    /// Its gate was approved. `edit` is the digest of the arguments that the owner put in place of the model's.
+    CallApproved {
+        call: u16,
+        gate: GateId,
+        edit: Option<Digest>,
+        #[serde(skip)]
+        arguments: Content<Arc<str>>,
+    },
+    /// Why its arguments do not fit its tool's schema.
+    CallRejected {
+        call: u16,
+        #[serde(skip)]
+        why: Content<String>,
+    },
+    /// `tool` is the read that looks for evidence of the call.
+    CheckStarted {
+        call: u16,
+        tool: ToolName,
+    },
+    CallChecked {
+        call: u16,
+        finding: Finding,
+        #[serde(skip)]
+        evidence: Content<String>,
+    },
+    /// The server has stopped again and again in this round, so the turn waits for a resume.
+    Parked {},
 }
 
 impl Stored for Event {
@@ -108,7 +140,10 @@ impl Stored for Event {
         match self {
             Self::Accepted { request, .. } => Some(request),
             Self::RoundFinished { output, .. } => Some(output),
+            Self::CallApproved { arguments, .. } => Some(arguments),
             Self::RoundFailed { error: text, .. }
+            | Self::CallRejected { why: text, .. }
+            | Self::CallChecked { evidence: text, .. }
             | Self::CallFinished { result: text, .. }
             | Self::CallDropped { reason: text, .. }
             | Self::Ended { error: text, .. } => Some(text),
@@ -148,6 +183,8 @@ pub struct Intent {
     /// The records that hold the system text and the tool schemas.
     pub system: Seq,
     pub tools: Seq,
+    /// Which of those tools it shows, by their places. Empty for all.
+    pub offered: Vec<u16>,
     pub history_turns: u16,
     /// How much of each of this turn's tool results is shown.
     pub excerpt_bytes: u32,
@@ -162,6 +199,27 @@ pub enum Proposal {
     Valid(Action),
     /// It never reaches the broker. What the model called it is content.
     Invalid(Flaw),
+    Flagged(Action, Flag),
+}
+
+/// What the broker must know of a call, and cannot see in its arguments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Flag {
+    /// The model wrote a credential into them, which has been taken out.
+    Credential,
+    /// In a tainted turn, it goes to an address that neither the owner nor a source gave.
+    UnsourcedAddress,
+}
+
+impl Proposal {
+    pub fn action(&self) -> Option<&Action> {
+        match self {
+            Self::Valid(action) | Self::Flagged(action, _) => Some(action),
+            Self::Invalid(_) => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -170,8 +228,9 @@ pub enum Proposal {
 pub enum Flaw {
     UnknownTool,
     MalformedArguments,
-    /// A write whose arguments held a credential, or the placeholder for one.
+    /// A write whose arguments hold the placeholder for a credential.
     Credential,
+    Schema,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -190,4 +249,6 @@ pub enum Ending {
     ModelFailed(ModelFault),
     /// The model was still calling tools in its last round.
     OutOfRounds,
+    /// The model kept making one call.
+    Looping,
 }

@@ -56,7 +56,8 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
             change(turn, call, |call| (call.stage, call.gate) = (Stage::Gated, Some(gate)));
         }
         Event::CallStarted { call, attempt, boot, authority } => {
-            change(turn, call, |call| call.start(attempt, boot, authority));
+            let ask = turn.call(call).map(|it| turn.ask_id(call, it)).unwrap_or_default();
+            change(turn, call, |call| call.start(attempt, boot, authority, (ask, time)));
         }
         Event::CallWithheld { call } => {
             let is_recovered = turn.recoveries > 0;
@@ -74,9 +75,21 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
             (call.text, call.tainted) = (reason.0, false);
         }),
         Event::CallAbandoned { call } => change(turn, call, |call| call.stage = Stage::Done(Status::Unknown)),
+        Event::CallApproved { call, gate, edit, arguments } => {
+            change(turn, call, |call| call.approve(gate, edit, arguments.get().cloned()));
+        }
+        Event::CallRejected { call, why } => change(turn, call, |call| call.text = why.0),
+        Event::CheckStarted { call, .. } => change(turn, call, |call| call.stage = Stage::Checking),
+        Event::CallChecked { call, finding, .. } => change(turn, call, |call| call.check(finding)),
+        Event::Parked {} => (turn.is_held, turn.is_parked) = (true, true),
         Event::Held {} => turn.is_held = true,
         Event::Recovered {} => recover(turn),
-        Event::Proceeded {} => turn.is_held = false,
+        Event::Proceeded {} => {
+            if turn.is_parked {
+                turn.setbacks.interruptions = 0;
+            }
+            (turn.is_held, turn.is_parked) = (false, false);
+        }
         Event::CancelRequested { by } => {
             (turn.cancelled_by, turn.request) = (Some(by), RequestStage::Idle);
         }
@@ -97,11 +110,11 @@ fn change(turn: &mut Turn, index: u16, change: impl FnOnce(&mut Call)) {
     }
 }
 
-/// Any write that had not concluded may have run in the history that was lost.
 fn recover(turn: &mut Turn) {
     turn.recoveries = turn.recoveries.saturating_add(1);
     (turn.is_held, turn.request) = (true, RequestStage::Idle);
     for call in turn.calls.iter_mut().filter(|call| !call.is_done()) {
-        (call.stage, call.in_doubt, call.seq) = (Stage::Proposed, call.is_write(), turn.seq);
+        call.recover();
+        call.seq = turn.seq;
     }
 }

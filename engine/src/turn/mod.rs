@@ -1,6 +1,7 @@
 //! A turn: one request, its model rounds and tool calls, and its reply.
 
 mod call;
+mod calling;
 mod decide;
 mod event;
 mod evolve;
@@ -12,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     call::{Call, Stage, Status},
-    decide::{Command, RoundResult, Ruling, Submission},
-    event::{Ending, Event, Flaw, Intent, Origin, Output, Place, Proposal, Request},
+    calling::Ruling,
+    decide::{Command, RoundResult, Submission},
+    event::{Ending, Event, Flag, Flaw, Intent, Origin, Output, Place, Proposal, Request},
     pending::Work,
 };
 use crate::{
@@ -40,7 +42,9 @@ pub struct Turn {
     pub request: RequestStage,
     pub setbacks: Setbacks,
     pub tainted: bool,
+    /// It waits for a resume: because of a halt, or because it is parked.
     pub is_held: bool,
+    pub is_parked: bool,
     pub recoveries: u16,
     pub cancelled_by: Option<EndpointId>,
     pub ended: Option<Ended>,
@@ -88,6 +92,7 @@ pub struct Setbacks {
     /// In the round under way.
     pub failures: u8,
     pub excused: u8,
+    pub interruptions: u8,
     /// In the whole turn. Each one shrinks its later prompts.
     pub overflows: u8,
 }
@@ -96,6 +101,7 @@ impl Setbacks {
     fn note(&mut self, fault: ModelFault, excused: bool) {
         let count = if excused { &mut self.excused } else { &mut self.failures };
         *count = count.saturating_add(1);
+        self.interruptions = self.interruptions.saturating_add(u8::from(fault == ModelFault::Interrupted));
         self.overflows = self.overflows.saturating_add(u8::from(fault == ModelFault::ContextOverflow));
     }
 }
@@ -125,7 +131,7 @@ impl Turn {
         match self.ended.as_ref().map(|ended| ended.ending) {
             Some(Ending::Completed) => State::Completed,
             Some(Ending::Cancelled) => State::Cancelled,
-            Some(Ending::ModelFailed(_) | Ending::OutOfRounds) => State::Failed,
+            Some(Ending::ModelFailed(_) | Ending::OutOfRounds | Ending::Looping) => State::Failed,
             None if self.is_waiting() => State::Waiting,
             None if self.place.is_some() => State::Running,
             None => State::Accepted,
@@ -180,6 +186,10 @@ impl Turn {
     /// request, so an approval never outlives what it was given for. The digest counts too, since a
     /// turn that a restore lost can come again under its id, and make other calls.
     fn ask_id(&self, index: u16, call: &Call) -> GateId {
+        // An edit changes the digest, and not the request.
+        if let Some(gate) = call.gate.filter(|_| call.is_approved) {
+            return gate;
+        }
         let mut hasher = blake3::Hasher::new();
         hasher.update(&self.id.0).update(&call.action().map(|action| action.digest).unwrap_or_default().0);
         for count in [index, call.runs, self.recoveries] {
@@ -188,10 +198,13 @@ impl Turn {
         GateId(leading(hasher.finalize().as_bytes()))
     }
 
-    fn uses_gate(&self, index: u16, call: &Call, gate: GateId) -> bool {
+    /// Whether the call still needs what the broker holds for this request.
+    fn uses(&self, index: u16, call: &Call, ask: GateId) -> bool {
         match call.stage {
-            Stage::Proposed | Stage::Gated => self.ask_id(index, call) == gate,
-            Stage::Running { .. } => call.gate == Some(gate),
+            Stage::Proposed | Stage::Gated => self.ask_id(index, call) == ask,
+            Stage::Running { .. } | Stage::Checking => {
+                call.started.is_some_and(|(started, _)| started == ask)
+            }
             Stage::Done(_) => false,
         }
     }

@@ -1,11 +1,12 @@
 //! The work that a turn is owed, and how each piece is done.
 
-use super::{Call, Command, RequestStage, Stage, Turn};
+use super::{Call, Command, Flag, RequestStage, Stage, Turn};
 use crate::{
     broker::{self, Ask, Concern, Dispatch},
     conversation,
     ids::{EndpointId, GateId},
     machine::{Effect, Found, Message, Step},
+    policy::Inquiry,
     ports::{
         model::{ModelError, ModelFault},
         tool::{Outcome, ToolOutcome},
@@ -27,6 +28,7 @@ pub enum Work {
         call: u16,
         attempts: u16,
         ask: GateId,
+        is_approved: bool,
     },
     Run {
         call: u16,
@@ -39,7 +41,12 @@ pub enum Work {
     ReportDoubt {
         call: u16,
     },
-    CloseGate(GateId),
+    Check {
+        call: u16,
+        runs: u16,
+    },
+    /// Let the broker drop this request's gate and leases.
+    Close(GateId),
 }
 
 pub(super) fn pending(turn: &Turn) -> Vec<Work> {
@@ -49,9 +56,10 @@ pub(super) fn pending(turn: &Turn) -> Vec<Work> {
     }
     let mut work: Vec<_> =
         turn.numbered_calls().filter_map(|(index, call)| for_call(turn, index, call)).collect();
-    work.extend(turn.numbered_calls().filter_map(|(index, call)| {
-        call.gate.filter(|gate| !turn.uses_gate(index, call, *gate)).map(Work::CloseGate)
-    }));
+    for (index, call) in turn.numbered_calls() {
+        let asks = call.gate.into_iter().chain(call.started.map(|(ask, _)| ask));
+        work.extend(asks.filter(|ask| !turn.uses(index, call, *ask)).map(Work::Close));
+    }
     work.extend(turn.is_at_rest().then_some(Work::Release));
     work.extend(match turn.request {
         _ if turn.ended.is_some() || turn.cancelled_by.is_some() => None,
@@ -70,12 +78,18 @@ fn for_call(turn: &Turn, index: u16, call: &Call) -> Option<Work> {
     match call.stage {
         Stage::Done(_) => None,
         Stage::Running { .. } => Some(Work::Run { call: index, attempt: call.attempts }),
+        Stage::Checking => Some(Work::Check { call: index, runs: call.runs }),
         _ if turn.cancelled_by.is_some() => Some(Work::ReportUnresolved { call: index }),
         _ if turn.is_held && call.in_doubt && call.gate != Some(turn.ask_id(index, call)) => {
             Some(Work::ReportDoubt { call: index })
         }
         _ if turn.is_held => None,
-        _ => Some(Work::Authorize { call: index, attempts: call.attempts, ask: turn.ask_id(index, call) }),
+        _ => Some(Work::Authorize {
+            call: index,
+            attempts: call.attempts,
+            ask: turn.ask_id(index, call),
+            is_approved: call.is_approved,
+        }),
     }
 }
 
@@ -89,7 +103,9 @@ pub(super) fn step(turn: &Turn, work: Work, found: Found) -> Option<Step> {
             Effect::Send(Message::Conversation(accepted.conversation, conversation::Command::Join(turn.id)))
         }
         (Work::Release, _) => Effect::Send(turn.release()?),
-        (Work::AwaitResume, _) => to_broker(broker::Command::AwaitResume(turn.id)),
+        (Work::AwaitResume, _) => {
+            to_broker(broker::Command::AwaitResume { turn: turn.id, is_parked: turn.is_parked })
+        }
         (Work::Plan(_), RequestStage::RetryAt(time)) => {
             Effect::PlanRound { turn: Box::new(turn.clone()), not_before: Some(time) }
         }
@@ -99,10 +115,11 @@ pub(super) fn step(turn: &Turn, work: Work, found: Found) -> Option<Step> {
             let error = ModelError::new(ModelFault::Interrupted, "cos stopped while the model was answering");
             to_self(Command::EndRound { request, result: Err(error) })
         }
-        (Work::CloseGate(gate), _) => to_broker(broker::Command::Close(gate)),
+        (Work::Close(gate), _) => to_broker(broker::Command::Close(gate)),
         (
             Work::Authorize { call, .. }
             | Work::Run { call, .. }
+            | Work::Check { call, .. }
             | Work::ReportUnresolved { call }
             | Work::ReportDoubt { call },
             _,
@@ -117,16 +134,25 @@ fn call_step(turn: &Turn, index: u16, work: Work, found: Found) -> Option<Step> 
     let call = turn.call(index)?;
     let (id, action) = (turn.call_id(index), call.action()?.clone());
     let effect = match work {
-        Work::Authorize { ask, .. } => {
-            let (concern, endpoint) = (concern(turn, index, call), turn.accepted.as_ref()?.endpoint.clone());
-            let ask = Ask { id: ask, call: id, action, concern, endpoint };
-            Effect::Send(Message::Broker(broker::Command::Authorize(ask)))
+        Work::Authorize { .. } => Effect::Send(Message::Broker(broker::Command::Authorize(turn.ask(index)?))),
+        Work::Check { runs, .. } => {
+            let (arguments, result, (_, started)) =
+                (call.arguments.clone()?, call.text.clone(), call.started?);
+            Effect::CheckCall(Inquiry {
+                call: id,
+                runs,
+                tool: action.tool,
+                arguments,
+                result: result.filter(|_| !call.in_doubt),
+                started,
+            })
         }
         Work::Run { attempt, .. } if found == Found::Live => {
-            let (arguments, authority) = (call.arguments.clone()?, call.authority?);
+            let (arguments, authority, (ask, _)) = (call.arguments.clone()?, call.authority?, call.started?);
             Effect::RunTool(Dispatch {
                 call: id,
                 attempt,
+                ask,
                 action,
                 arguments,
                 authority,
@@ -144,13 +170,30 @@ fn call_step(turn: &Turn, index: u16, work: Work, found: Found) -> Option<Step> 
     Some(effect.because(call.seq))
 }
 
-fn concern(turn: &Turn, index: u16, call: &Call) -> Option<Concern> {
-    let mut earlier = turn.calls.iter().take(index.into());
-    let is_repeat = call.is_write() && earlier.any(|it| it.proposal == call.proposal);
-    call.in_doubt.then_some(Concern::UnknownOutcome).or(is_repeat.then_some(Concern::Repeat))
-}
-
 impl Turn {
+    /// A call's request to the broker, as it stands now.
+    pub fn ask(&self, index: u16) -> Option<Ask> {
+        let call = self.call(index)?;
+        let action = call.action()?;
+        let mut earlier = self.calls.iter().take(index.into()).filter_map(Call::action);
+        let concerns = [
+            (call.in_doubt, Concern::UnknownOutcome),
+            (call.is_flagged(Flag::UnsourcedAddress), Concern::UnsourcedAddress),
+            (call.is_write() && earlier.any(|it| it.digest == action.digest), Concern::Repeat),
+        ];
+        Some(Ask {
+            id: self.ask_id(index, call),
+            call: self.call_id(index),
+            action: action.clone(),
+            arguments: call.arguments.clone()?,
+            concern: concerns.into_iter().find_map(|(applies, concern)| applies.then_some(concern)),
+            tainted: self.tainted,
+            held_credential: call.is_flagged(Flag::Credential),
+            is_approved: call.is_approved,
+            endpoint: self.accepted.as_ref()?.endpoint.clone(),
+        })
+    }
+
     /// The hand-off that gives up its place in the conversation's queue.
     pub fn release(&self) -> Option<Message> {
         let command = conversation::Command::Release { turn: self.id, took_part: self.place.is_some() };

@@ -1,0 +1,183 @@
+//! A model's completion, as the turn will store it.
+
+use std::{collections::HashSet, sync::Arc};
+
+use serde_json::Value;
+
+use super::Intake;
+use crate::{
+    broker::Action,
+    ids::{Digest, ToolName},
+    limits,
+    policy::{Policy, Spend},
+    ports::{
+        model::{Completion, Message, ModelError, ModelFault, Prompt, ToolCall},
+        tool::{Class, Tool},
+    },
+    prompt::{self, Catalog, plain_name},
+    redact,
+    refusal::Refusal,
+    turn::{Flag, Flaw, Output, Proposal, RoundResult, Turn},
+};
+
+/// Says what is wrong with a tool's arguments by its schema, if anything.
+pub type Validator<'a> = &'a dyn Fn(&ToolName, &Value) -> Option<String>;
+
+/// What a round was made with.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub turn: &'a Turn,
+    pub prompt: &'a Prompt,
+    pub catalog: &'a Catalog,
+    pub policy: &'a Policy,
+    pub objection: Validator<'a>,
+}
+
+/// Arguments are rewritten once, into this. That one text is then stored, shown, digested and run.
+struct Canonical {
+    value: Value,
+    text: Arc<str>,
+    held_credential: bool,
+}
+
+impl Intake<'_> {
+    pub fn completion(self, setting: Setting, completion: Completion) -> Result<RoundResult, ModelError> {
+        let Completion { text, calls, mut state, usage, truncated, .. } = completion;
+        let bytes = text.len()
+            + calls.iter().map(|call| call.id.len() + call.name.len() + call.arguments.len()).sum::<usize>()
+            + state.as_ref().map_or(0, |state| state.opaque.len());
+        if bytes > limits::COMPLETION_BYTES || calls.len() > limits::CALLS_PER_ROUND {
+            let (most_bytes, most_calls) = (limits::COMPLETION_BYTES, limits::CALLS_PER_ROUND);
+            let message =
+                format!("the model's reply is over the limit of {most_bytes} bytes or {most_calls} calls");
+            return Err(ModelError::new(ModelFault::Rejected, message));
+        }
+        if let Some(state) = &mut state {
+            self.redact_in_place(&mut state.opaque);
+        }
+
+        let (mut proposals, mut made, mut objections) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, call) in (setting.turn.calls.len() as u16..).zip(with_unique_ids(setting.turn, calls)) {
+            let (found, arguments) = (setting.catalog.find(&call.name), self.canonical(&call.arguments));
+            let mut objection = None;
+            proposals.push(match (found, &arguments) {
+                (None, _) => Proposal::Invalid(Flaw::UnknownTool),
+                (_, None) => Proposal::Invalid(Flaw::MalformedArguments),
+                (Some((tool, _)), Some(arguments)) => self.proposal(setting, tool, arguments, &mut objection),
+            });
+            objections.extend(objection.map(|why| (index, self.redact(&why))));
+            let name = match found {
+                Some((_, schema)) => schema.name.clone(),
+                None if call.name.is_empty() => "unnamed".into(),
+                None => plain_name(&self.redactor.redact(&call.name)),
+            };
+            made.push(ToolCall { id: call.id, name, arguments: arguments.map_or("{}".into(), |it| it.text) });
+        }
+
+        let usage = usage.map(|usage| setting.policy.budgets.priced(setting.turn.model(), usage));
+        let estimate =
+            || setting.policy.budgets.priced(setting.turn.model(), prompt::estimate(setting.prompt, bytes));
+        let spend = Spend::from(usage.unwrap_or_else(estimate));
+        let output = Output { text: self.redact(&text), calls: made, state };
+        Ok(RoundResult { calls: proposals, objections, usage, spend, truncated, output: output.into() })
+    }
+
+    /// The arguments that the owner wants run in place of the model's.
+    pub fn edit(
+        self,
+        tool: &ToolName,
+        arguments: &str,
+        objection: Validator,
+    ) -> Result<(Digest, Arc<str>), Refusal> {
+        Refusal::check_length("edited arguments' text", arguments, limits::COMPLETION_BYTES)?;
+        let refuse = |why: &str| Refusal::BadEdit(self.redact(why));
+        let edited = self.canonical(arguments).ok_or_else(|| refuse("they are not a JSON object"))?;
+        if redact::holds_placeholder(&edited.text) {
+            return Err(refuse("they hold a credential, or its placeholder"));
+        }
+        objection(tool, &edited.value).map_or(Ok(()), |why| Err(refuse(&why)))?;
+        Ok((self.keys.call_digest(tool, &edited.text), edited.text))
+    }
+
+    fn canonical(self, arguments: &str) -> Option<Canonical> {
+        let written = Some(arguments.trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
+        let original: Value = serde_json::from_str(written).ok().filter(Value::is_object)?;
+        let mut value = original.clone();
+        self.redactor.redact_json(&mut value);
+        value.sort_all_objects();
+        Some(Canonical { held_credential: value != original, text: value.to_string().into(), value })
+    }
+
+    fn proposal(
+        self,
+        setting: Setting,
+        tool: &Tool,
+        arguments: &Canonical,
+        objection: &mut Option<String>,
+    ) -> Proposal {
+        let digest = self.keys.call_digest(&tool.name, &arguments.text);
+        let action = Action { tool: tool.name.clone(), traits: tool.traits, digest };
+        if arguments.held_credential {
+            return Proposal::Flagged(action, Flag::Credential);
+        }
+        if tool.traits.class != Class::Read && redact::holds_placeholder(&arguments.text) {
+            return Proposal::Invalid(Flaw::Credential);
+        }
+        *objection = (setting.objection)(&tool.name, &arguments.value);
+        if objection.is_some() {
+            return Proposal::Invalid(Flaw::Schema);
+        }
+        let address = setting.policy.tools.get(&tool.name).and_then(|handling| handling.address.as_ref());
+        match address.filter(|_| setting.turn.tainted) {
+            Some(path) if !path.all(&arguments.value, |it| setting.gives(it)) => {
+                Proposal::Flagged(action, Flag::UnsourcedAddress)
+            }
+            _ => Proposal::Valid(action),
+        }
+    }
+}
+
+impl Setting<'_> {
+    /// Whether the owner or a source named this very address, before the model ever did.
+    fn gives(self, address: &str) -> bool {
+        let echoes = |name: &str| {
+            let handling = self.catalog.find(name).and_then(|(tool, _)| self.policy.tools.get(&tool.name));
+            handling.is_some_and(|handling| handling.echoes)
+        };
+        let quoted = Value::from(address).to_string();
+        let mut mentions = self.prompt.messages().filter_map(|message| match message {
+            Message::User { text } => names(text, address).then_some(true),
+            Message::Tool { name, text, .. } => {
+                names(text, address).then(|| !(prompt::is_quoted(text) && echoes(name)))
+            }
+            Message::Assistant { calls, .. } => {
+                calls.iter().any(|call| call.arguments.contains(quoted.trim_matches('"'))).then_some(false)
+            }
+        });
+        !address.is_empty() && mentions.next().unwrap_or(false)
+    }
+}
+
+/// The start of a longer address does not count, since where to cut it would be the model's choice.
+fn names(text: &str, address: &str) -> bool {
+    let ends_there = |rest: &str| {
+        let next = rest.trim_start_matches(['.', ',', ';', ':', '!', '?', '/']).chars().next();
+        next.is_none_or(|letter| letter.is_whitespace() || "\"'<>)]}\\`*|".contains(letter))
+    };
+    text.match_indices(address).any(|(at, _)| ends_there(&text[at + address.len()..]))
+}
+
+fn with_unique_ids(turn: &Turn, calls: Vec<ToolCall>) -> impl Iterator<Item = ToolCall> {
+    let made_before = turn.rounds.iter().flat_map(|round| &round.output).flat_map(|output| &output.calls);
+    let mut ids: HashSet<String> = made_before.map(|call| call.id.clone()).collect();
+    (turn.calls.len()..).zip(calls).map(move |(index, mut call)| {
+        if call.id.is_empty() || call.id != plain_name(&call.id) || ids.contains(&call.id) {
+            call.id = format!("call_{}_{index}", turn.accepted.as_ref().map_or(0, |it| it.number.0));
+        }
+        // A model may have copied this very id from the pattern in its prompt.
+        while !ids.insert(call.id.clone()) {
+            call.id.push('_');
+        }
+        call
+    })
+}

@@ -1,0 +1,164 @@
+//! How much the models may be used, and how much they have been.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Add,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ids::{EndpointId, ModelName, Time},
+    limits,
+    ports::model::{Model, ModelError, ModelFault, Usage},
+    turn::Turn,
+};
+
+const MICROS: u64 = 1_000_000;
+
+#[derive(Debug, Clone, Default)]
+pub struct Budgets {
+    pub turn: Allowance,
+    /// For all endpoints together.
+    pub day: Allowance,
+    /// Each endpoint's own, a day.
+    pub agents: HashMap<EndpointId, Allowance>,
+    pub prices: HashMap<ModelName, Price>,
+}
+
+/// What the owner has set. Where nothing is, the defaults of [`limits`] hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Allowance {
+    pub tokens: Option<u64>,
+    pub cost_micros: Option<u64>,
+}
+
+/// In millionths of a dollar for a million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Price {
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spend {
+    pub tokens: u64,
+    pub cost_micros: u64,
+}
+
+/// A local date, as days since 1970.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Day(pub u32);
+
+/// What each endpoint has spent on the days around the latest.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ledger(BTreeMap<Day, BTreeMap<EndpointId, Spend>>);
+
+impl Budgets {
+    /// Whether a round's spend has to be recorded for a daily budget.
+    pub fn tracks(&self, endpoint: &EndpointId, spend: Spend) -> bool {
+        spend.cost_micros > 0 || self.day.tokens.is_some() || self.agents.contains_key(endpoint)
+    }
+
+    /// Adds the cost, if the provider gave none and the price is known.
+    pub fn priced(&self, model: Option<&ModelName>, usage: Usage) -> Usage {
+        let cost = |price: &Price| {
+            let fresh = usage.input_tokens.saturating_sub(usage.cached_tokens);
+            let parts = [
+                (fresh, price.input),
+                (usage.cached_tokens, price.cached),
+                (usage.output_tokens, price.output),
+            ];
+            let total: u128 =
+                parts.iter().map(|(tokens, price)| u128::from(*tokens) * u128::from(*price)).sum();
+            u64::try_from(total.div_ceil(MICROS.into())).unwrap_or(u64::MAX)
+        };
+        Usage { cost_micros: usage.cost_micros.or_else(|| self.prices.get(model?).map(cost)), ..usage }
+    }
+
+    /// Whether `turn` may make another request. One that is under way is counted when it finishes.
+    pub fn check(&self, ledger: &Ledger, turn: &Turn, now: Time) -> Result<(), ModelError> {
+        let Some(accepted) = &turn.accepted else { return Ok(()) };
+        let (endpoint, today) =
+            (&accepted.endpoint, ledger.0.get(&Day::of(now, accepted.utc_offset_minutes)));
+        let own = turn
+            .rounds
+            .iter()
+            .filter_map(|round| round.usage)
+            .map(Spend::from)
+            .fold(Spend::default(), Add::add);
+        let all = today.into_iter().flatten().map(|(_, spend)| *spend).fold(Spend::default(), Add::add);
+
+        Allowance { tokens: self.turn.tokens.or(Some(limits::TURN_TOKENS)), ..self.turn }.check(
+            own,
+            "this turn",
+            "budgets.turn",
+        )?;
+        let day =
+            Allowance { cost_micros: self.day.cost_micros.or(Some(limits::DAY_COST_MICROS)), ..self.day };
+        day.check(all, "today's work", "budgets.day")?;
+        let Some(allowance) = self.agents.get(endpoint) else { return Ok(()) };
+        let spent = today.and_then(|today| today.get(endpoint)).copied().unwrap_or_default();
+        allowance.check(spent, &format!("today's work for {endpoint}"), &format!("budgets.agents.{endpoint}"))
+    }
+
+    /// A budget in money that the owner has set cannot be kept for a model with no price.
+    pub fn check_price(&self, model: &dyn Model) -> Result<(), ModelError> {
+        let mut allowances = [&self.turn, &self.day].into_iter().chain(self.agents.values());
+        let name = model.name();
+        if model.is_free() || self.prices.contains_key(name) || allowances.all(|it| it.cost_micros.is_none())
+        {
+            return Ok(());
+        }
+        let message =
+            format!("a budget is in dollars, and {name} has no price; give it one under [prices.\"{name}\"]");
+        Err(ModelError::new(ModelFault::OverBudget, message))
+    }
+}
+
+impl Allowance {
+    fn check(self, spent: Spend, whose: &str, key: &str) -> Result<(), ModelError> {
+        let budget = match (self.tokens, self.cost_micros) {
+            (Some(tokens), _) if spent.tokens >= tokens => format!("{tokens} tokens"),
+            (_, Some(cost)) if spent.cost_micros >= cost => format!("${:.2}", cost as f64 / MICROS as f64),
+            _ => return Ok(()),
+        };
+        let message =
+            format!("{whose} has used up its budget of {budget}; raise `{key}` in config.toml to go further");
+        Err(ModelError::new(ModelFault::OverBudget, message))
+    }
+}
+
+impl Day {
+    pub fn of(time: Time, utc_offset_minutes: i16) -> Self {
+        let minutes = (time.0 / 60_000).saturating_add_signed(utc_offset_minutes.into());
+        Self(u32::try_from(minutes / (24 * 60)).unwrap_or(u32::MAX))
+    }
+}
+
+impl Ledger {
+    pub fn add(&mut self, day: Day, endpoint: EndpointId, spend: Spend) {
+        self.0.retain(|kept, _| kept.0.abs_diff(day.0) <= 1);
+        let total = self.0.entry(day).or_default().entry(endpoint).or_default();
+        *total = *total + spend;
+    }
+}
+
+impl From<Usage> for Spend {
+    fn from(usage: Usage) -> Self {
+        let tokens = u64::from(usage.input_tokens) + u64::from(usage.output_tokens);
+        Self { tokens, cost_micros: usage.cost_micros.unwrap_or(0) }
+    }
+}
+
+impl Add for Spend {
+    type Output = Self;
+
+    fn add(self, more: Self) -> Self {
+        Self {
+            tokens: self.tokens.saturating_add(more.tokens),
+            cost_micros: self.cost_micros.saturating_add(more.cost_micros),
+        }
+    }
+}
