@@ -1,10 +1,10 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 7] = ["audit", "control", "endpoints", "feed", "gates", "turns", "upkeep"];
+const FILES: &[&str] = &["audit", "control", "endpoints", "feed", "gates", "rules", "turns", "upkeep"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=cos");
-    let descriptors = protox::compile(FILES.map(|name| format!("cos/v1/{name}.proto")), ["."])?;
+    let descriptors = protox::compile(FILES.iter().map(|name| format!("cos/v1/{name}.proto")), ["."])?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("descriptors.bin"), prost::Message::encode_to_vec(&descriptors))?;
     Ok(tonic_prost_build::configure().compile_fds(descriptors)?)

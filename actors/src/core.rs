@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use actix::ArbiterHandle;
 use cos_engine::{
-    broker::{Broker, Policy},
+    broker::{self, Broker, Policy},
     conversation::Conversation,
     driver::Folded,
     endpoint::Endpoint,
@@ -13,17 +13,18 @@ use cos_engine::{
     journal::Journal,
     log::{Log, LogError},
     machine::{Boot, Context, Message},
+    policy::Ledger,
     ports::{Clock, model::Models, tool::Toolbox},
     prompt::History,
     redact::Redactor,
     system::Epochs,
-    turn::{self, Turn},
+    turn::{self, Ruling, Turn},
 };
 use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{directory::Directory, drafts::Drafts, effects::Offer, mail::Chain, registry::Registry};
+use crate::{directory::Directory, drafts::Drafts, mail::Chain, offer::Offer, registry::Registry};
 
 #[derive(Clone)]
 pub struct Ports {
@@ -65,6 +66,8 @@ pub struct Core {
     pub directory: Directory,
     pub drafts: Drafts,
     pub history: History,
+    /// A copy of the broker's, since every round consults it.
+    pub ledger: Mutex<Ledger>,
     pub offer: Mutex<Option<Arc<Offer>>>,
     /// The turns of [`Scope::OwnWork`].
     pub adopted: Mutex<HashSet<TurnId>>,
@@ -90,13 +93,16 @@ impl Core {
     pub fn deliver(self: &Arc<Self>, message: Message, cause: Option<Seq>, chain: Option<Chain>) {
         match message {
             Message::Turn(id, command) if self.runs(id) => self.tell::<Turn>(id, command, cause, chain),
-            // Someone else's turn must not keep the floor. Any other hand-off to it is simply asked for again.
+            // Someone else's turn must keep neither the floor nor a lease. Any other hand-off to it is simply asked for again.
             Message::Turn(id, turn::Command::Admit(_)) => match Folded::<Turn>::load(&*self.log, id) {
                 Ok(turn) => {
                     turn.state.release().into_iter().for_each(|it| self.deliver(it, cause, chain.clone()))
                 }
                 Err(cause) => self.report(&cause),
             },
+            Message::Turn(_, turn::Command::Rule { ask, ruling: Ruling::Allowed(_), .. }) => {
+                self.tell::<Broker>((), broker::Command::EndGrant(ask), cause, chain);
+            }
             Message::Turn(..) => {}
             Message::Conversation(id, command) => self.tell::<Conversation>(id, command, cause, chain),
             Message::Broker(command) => self.tell::<Broker>((), command, cause, chain),

@@ -49,6 +49,7 @@ impl Hosted for Broker {
 
     fn publish(&self, core: &Core) {
         core.directory.suspend_tokens(self.halt == Some(Halt::Recovery));
+        core.ledger.lock().clone_from(&self.ledger);
     }
 }
 

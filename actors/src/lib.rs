@@ -10,6 +10,7 @@ mod effects;
 mod feed;
 mod hosted;
 mod mail;
+mod offer;
 mod registry;
 mod runtime;
 mod shell;
@@ -19,6 +20,6 @@ pub use self::{
     core::{Ports, Scope, Settings},
     directory::Caller,
     feed::{Delta, Feed, FeedItem, Start, Subscription},
-    runtime::{Runtime, Status, Submit, TurnPage, TurnQuery},
+    runtime::{GateAnswer, NewRule, Runtime, Status, Submit, ToolList, TurnPage, TurnQuery},
     system::{SystemClock, SystemEntropy},
 };

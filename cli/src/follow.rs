@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use cos_proto::v1::{self, Answer, GateKind, TurnState, subscribe_request::Start};
+use cos_proto::v1::{self, TurnState, subscribe_request::Start};
 use tonic::Code;
 
 use crate::{
     client::Client,
-    keyboard::{Keyboard, Typed},
+    deciding::{Decided, decide},
     session::Session,
     show::{self, Out, live::Live, safe},
     signals::Signals,
@@ -45,17 +45,12 @@ async fn converse(session: &mut Session, turn: v1::Turn) -> Result<ExitCode> {
         if turn.state() != TurnState::Waiting || turn.held {
             return Ok(show::turn::ending(&turn));
         }
-        for gate in gates {
-            match decide(&gate).await? {
-                Decided::Answer(answer) => answer_gate(session, &gate, answer).await?,
-                Decided::CancelTurn => {
-                    cancel(session, &id).await?;
-                    break;
-                }
-                Decided::Later => {
-                    aside!("{}", show::gate::advice(&gate));
-                    return Ok(ExitCode::SUCCESS);
-                }
+        match decide(&gates).await? {
+            Decided::Answers(answers) => answer(session, answers).await?,
+            Decided::CancelTurn => cancel(session, &id).await?,
+            Decided::Later => {
+                gates.iter().for_each(|gate| aside!("{}", show::gate::advice(gate)));
+                return Ok(ExitCode::SUCCESS);
             }
         }
     }
@@ -84,43 +79,20 @@ async fn stream(client: &Client, id: &str, live: &mut Live) -> Result<v1::Turn> 
     Ok(turn)
 }
 
-enum Decided {
-    Answer(Answer),
-    CancelTurn,
-    Later,
-}
-
-async fn decide(gate: &v1::Gate) -> Result<Decided> {
-    aside!("\n{}", show::gate::card(gate));
-    let is_unknown = gate.kind() == GateKind::UnknownOutcome;
-    let question =
-        if is_unknown { "Try again (y), drop it (n), or did it happen (h)? " } else { "Run it? [y/n] " };
-    let keyboard = Keyboard::new()?;
-    loop {
-        let line = match keyboard.answer(question).await? {
-            Typed::Line(line) => line.trim().to_lowercase(),
-            Typed::Interrupt => return Ok(Decided::CancelTurn),
-            Typed::End => return Ok(Decided::Later),
-        };
-        match line.as_str() {
-            "y" | "yes" => return Ok(Decided::Answer(Answer::Approve)),
-            "n" | "no" => return Ok(Decided::Answer(Answer::Deny)),
-            "h" | "happened" if is_unknown => return Ok(Decided::Answer(Answer::Happened)),
-            _ => {}
-        }
-    }
-}
-
-async fn answer_gate(session: &mut Session, gate: &v1::Gate, answer: Answer) -> Result<()> {
-    let request =
-        v1::AnswerGateRequest { gate_id: gate.gate_id.clone(), answer: answer.into(), reason: String::new() };
-    let answered = session.persist(async |client| match client.gates().answer(request.clone()).await {
-        // Another device was quicker, and the turn goes on by its answer.
-        Err(late) if late.code() == Code::FailedPrecondition => {
-            aside!("Too late: {}.", safe::text(late.message()));
+async fn answer(session: &mut Session, answers: Vec<v1::AnswerGateRequest>) -> Result<()> {
+    let request = v1::AnswerCardRequest { answers };
+    let answered = session.persist(async |client| match client.gates().answer_card(request.clone()).await {
+        // The gate is still open, so it is asked again.
+        Err(unfit) if unfit.code() == Code::InvalidArgument => {
+            aside!("Not answered: {}.", safe::text(unfit.message()));
             Ok(())
         }
-        answered => Ok(answered.map(drop)?),
+        card => {
+            let card = card?.into_inner();
+            // Another device was quicker, and the turn goes on by its answer.
+            card.late.iter().for_each(|late| aside!("Too late: {}.", safe::text(late)));
+            show::rule::offer_after(client, &card.gates).await
+        }
     });
     answered.await
 }

@@ -16,7 +16,7 @@ use cos_replay::source::CleanStop;
 use crate::{
     config::Config,
     home::{Home, Lock},
-    wiring::Wiring,
+    wiring::{self, Wiring},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,6 +49,7 @@ impl Hosting {
     pub async fn start(home: &Home, lock: Lock, purpose: Purpose) -> Result<Self> {
         let config = Config::load(home)?;
         let wiring = wiring(&config, purpose)?;
+        wiring::policy(&config)?;
         let listen =
             if purpose == Purpose::Serve { config.listen()? } else { (Ipv4Addr::LOCALHOST, 0).into() };
         let listener = TcpListener::bind(listen).with_context(|| {
@@ -102,7 +103,7 @@ impl Site {
         let installation_key = fs::read_to_string(home.layout.key()).at(&home.layout.key())?;
         let settings = Settings {
             scope: if self.purpose == Purpose::Serve { Scope::Everything } else { Scope::OwnWork },
-            policy: config.policy(),
+            policy: wiring::policy(config)?,
             redactor: Redactor::new(wiring.secrets.drain(..).chain([installation_key]))?,
             time_zone: config.time_zone()?,
             host_token: Token::hash(&host_token.0),

@@ -31,7 +31,7 @@ impl Keyboard {
 
     /// A line that the arrow keys can bring back. That history stays in memory.
     pub async fn message(&self, prompt: &str) -> Result<Typed> {
-        let typed = self.read(prompt).await?;
+        let typed = self.read(prompt, "").await?;
         if let Typed::Line(line) = &typed {
             self.editor.lock().add_history_entry(line)?;
         }
@@ -42,12 +42,19 @@ impl Keyboard {
     pub async fn answer(&self, prompt: &str) -> Result<Typed> {
         termios::tcflush(io::stdin(), QueueSelector::IFlush)?;
         // The other editor may have read ahead too.
-        Self { editor: Arc::new(Mutex::new(DefaultEditor::new()?)), modes: None }.read(prompt).await
+        Self { editor: Arc::new(Mutex::new(DefaultEditor::new()?)), modes: None }.read(prompt, "").await
     }
 
-    async fn read(&self, prompt: &str) -> Result<Typed> {
-        let (editor, prompt) = (self.editor.clone(), prompt.to_owned());
-        match tokio::task::spawn_blocking(move || editor.lock().readline(&prompt)).await? {
+    /// Starts with `text` on the line.
+    pub async fn edit(&self, prompt: &str, text: &str) -> Result<Typed> {
+        self.read(prompt, text).await
+    }
+
+    async fn read(&self, prompt: &str, text: &str) -> Result<Typed> {
+        let (editor, prompt, text) = (self.editor.clone(), prompt.to_owned(), text.to_owned());
+        match tokio::task::spawn_blocking(move || editor.lock().readline_with_initial(&prompt, (&text, "")))
+            .await?
+        {
             Ok(line) => Ok(Typed::Line(line)),
             Err(ReadlineError::Interrupted) => Ok(Typed::Interrupt),
             Err(ReadlineError::Eof) => Ok(Typed::End),

@@ -11,6 +11,7 @@ macro_rules! aside {
 mod client;
 mod commands;
 mod config;
+mod deciding;
 mod first_run;
 mod follow;
 mod home;

@@ -4,7 +4,10 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use cos_actors::{Ports, SystemClock};
-use cos_engine::ports::model::{Model, ModelError, ModelFault, Models};
+use cos_engine::{
+    policy::Policy,
+    ports::model::{Model, ModelError, ModelFault, Models},
+};
 use cos_models::{DEFAULT_CANDIDATES, Fixed, OnDemand, OpenAi, OpenAiConfig};
 use cos_tools::{McpConfig, Tools};
 
@@ -41,6 +44,10 @@ impl Wiring {
             tools: Arc::new(Tools::start(self.notes, self.servers)),
         }
     }
+}
+
+pub fn policy(config: &Config) -> Result<Policy> {
+    config.policy(Default::default())
 }
 
 fn configured_models(config: &Config, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {

@@ -1,5 +1,6 @@
 //! Carries out the engine's effects.
 
+mod check;
 mod round;
 mod tool;
 
@@ -14,7 +15,6 @@ use futures::FutureExt;
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::round::Offer;
 use self::round::Rounds;
 use crate::{core::Core, mail::Chain};
 
@@ -66,6 +66,7 @@ impl Performer {
                 }
                 spawn_local(async move { core.tell::<Turn>(id, planning.await, cause, None) })
             }
+            Effect::CheckCall(inquiry) => spawn_local(check::run(core, inquiry, cause)),
             Effect::AskModel(turn) => spawn_local(self.rounds.clone().ask(turn, cause)),
         };
         Some(AbortOnDropHandle::new(task))

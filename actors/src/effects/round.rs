@@ -4,20 +4,14 @@ use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use cos_engine::{
     ids::{Seq, Time},
+    intake::Setting,
     ports::model::{Model, ModelError, ModelFault},
-    prompt::{self, Catalog, Preamble},
-    refusal::Error,
+    prompt,
     turn::{Command, Intent, RoundResult, Turn},
 };
 
 use super::{sleep_until, unless_panicked};
-use crate::core::Core;
-
-/// What every round offers a model, until the tools change.
-pub struct Offer {
-    catalog: Catalog,
-    preamble: Preamble,
-}
+use crate::{core::Core, offer::Offer};
 
 /// The rounds of one turn.
 #[derive(Clone)]
@@ -67,13 +61,16 @@ impl Rounds {
 
     async fn choose(&self, turn: &Turn) -> Result<Intent, ModelError> {
         let core = &self.core;
+        let budgets = &core.settings.policy.budgets;
+        budgets.check(&core.ledger.lock(), turn, core.ports.clock.now())?;
         let paused = self.seat.borrow_mut().paused.take();
         let model = match paused {
             Some(model) => model,
             None => core.ports.models.choose().await?,
         };
+        budgets.check_price(&*model)?;
         core.ports.tools.ready().await;
-        let offer = self.offer().map_err(cannot_prompt)?;
+        let offer = core.offer().map_err(cannot_prompt)?;
         let intent =
             prompt::plan(&*core.log, &core.history, &offer.preamble, turn, &*model).map_err(cannot_prompt)?;
         self.seat.borrow_mut().planned = Some((model, offer));
@@ -92,19 +89,15 @@ impl Rounds {
         let mut redacting = core.settings.redactor.stream();
         let mut completion = model.complete(&prompt, &mut |text| pen.write(&redacting.push(text))).await?;
         self.seat.borrow_mut().paused = completion.paused.take();
-        core.intake().completion(turn, &offer.catalog, completion)
-    }
-
-    fn offer(&self) -> Result<Arc<Offer>, Error> {
-        let core = &self.core;
-        let tools = core.ports.tools.tools();
-        let mut current = core.offer.lock();
-        if let Some(offer) = current.as_ref().filter(|offer| Arc::ptr_eq(&offer.catalog.tools, &tools)) {
-            return Ok(offer.clone());
-        }
-        let catalog = Catalog::new(tools, &core.settings.redactor);
-        let preamble = Preamble::store(&*core.log, catalog.schemas.clone(), &core.context())?;
-        Ok(current.insert(Arc::new(Offer { catalog, preamble })).clone())
+        let objection = &|tool: &_, arguments: &_| core.ports.tools.objection(tool, arguments);
+        let setting = Setting {
+            turn,
+            prompt: &prompt,
+            catalog: &offer.catalog,
+            policy: &core.settings.policy,
+            objection,
+        };
+        core.intake().completion(setting, completion)
     }
 }
 

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use cos_engine::{
-    broker::{Broker, Dispatch},
+    broker::{Broker, Dispatch, Permit},
     ids::Seq,
     journal::Journal,
     log::LogError,
     ports::tool::{Outcome, ToolOutcome},
+    prompt::FIND_TOOL,
     turn::{Command, Turn},
 };
 use tokio::task::spawn_blocking;
@@ -59,12 +60,25 @@ async fn outcome(
     else {
         return Ok(None);
     };
+    Ok(Some(self::dispatch(core, permit).await))
+}
+
+/// Runs a tool, and makes its outcome fit to store.
+pub(super) async fn dispatch(core: &Arc<Core>, permit: Permit) -> ToolOutcome {
+    if *permit.tool() == FIND_TOOL {
+        return match core.offer() {
+            Ok(offer) => {
+                ToolOutcome::trusted(Outcome::Reported, offer.preamble.find_tools(permit.arguments()))
+            }
+            Err(cause) => ToolOutcome::trusted(Outcome::Failed, cause.to_string()),
+        };
+    }
     let crashed =
         || ToolOutcome::trusted(Outcome::Unknown, "The tool's adapter crashed, which is a bug in cos.");
-    let outcome = unless_panicked(tools.run(permit)).await.unwrap_or_else(crashed);
+    let outcome = unless_panicked(core.ports.tools.run(permit)).await.unwrap_or_else(crashed);
     if outcome.text.len() <= INLINE_RESULT_BYTES {
-        return Ok(Some(core.intake().tool_outcome(outcome)));
+        return core.intake().tool_outcome(outcome);
     }
     let core = core.clone();
-    Ok(Some(spawn_blocking(move || core.intake().tool_outcome(outcome)).await.unwrap_or_else(|_| crashed())))
+    spawn_blocking(move || core.intake().tool_outcome(outcome)).await.unwrap_or_else(|_| crashed())
 }

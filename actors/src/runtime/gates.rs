@@ -1,11 +1,22 @@
 use cos_engine::{
-    broker::{Answer, Broker, Command, Gate},
+    broker::{Answer, Broker, Command, Gate, Reply},
     ids::GateId,
+    limits,
     refusal::{Error, Refusal},
 };
 
 use super::Runtime;
 use crate::directory::Caller;
+
+#[derive(Debug, Clone)]
+pub struct GateAnswer {
+    pub gate: GateId,
+    pub answer: Answer,
+    /// The reason for a denial, or the answer to a question.
+    pub text: String,
+    /// With an approval: a JSON object to run in place of the model's.
+    pub arguments: Option<String>,
+}
 
 impl Runtime {
     /// The open gates, oldest first.
@@ -27,34 +38,55 @@ impl Runtime {
         Ok(self.settled(open).await?)
     }
 
-    /// The same answer again gives the same gate. A different one is told who answered first.
+    /// Answers one gate, or several as one card. If any answer does not fit its gate, none is given.
+    /// The same answer again gives the same gate; a different one is told who answered first.
     pub async fn answer(
         &self,
         caller: &Caller,
-        id: GateId,
-        answer: Answer,
-        reason: &str,
-    ) -> Result<Gate, Error> {
+        answers: &[GateAnswer],
+    ) -> Result<Vec<Result<Gate, Refusal>>, Error> {
         let core = &self.core;
         caller.require(caller.rights.answers_gates(), "answer gates unless the owner grants that")?;
-        let turn = self.gate(caller, id).await?.call.turn;
-        core.adopt(turn);
-        let reason = Some(reason.trim())
-            .filter(|it| !it.is_empty())
-            .map(|it| core.settings.redactor.redact(it).into());
-        self.durably::<Broker>((), Command::Answer { gate: id, answer, by: caller.endpoint.clone(), reason })
-            .await?;
-
-        let gate = self.gate(caller, id).await?;
-        match &gate.settlement {
-            Some(first) if first.verdict != answer.into() => {
-                Err(Refusal::GateClosed { gate: id, verdict: first.verdict, by: first.by.clone() }.into())
-            }
-            _ => Ok(gate),
+        if answers.len() > limits::CALLS_PER_ROUND {
+            return Err(Refusal::TooManyAnswers.into());
         }
+        let mut replies = Vec::new();
+        for answer in answers {
+            let gate = self.gate(caller, answer.gate).await?;
+            let reply = self.reply(&gate, answer)?;
+            reply.check(&gate)?;
+            replies.push((gate, reply));
+        }
+        for (gate, reply) in &replies {
+            core.adopt(gate.call.turn);
+            core.command::<Broker>(
+                (),
+                Command::Answer { gate: gate.id, reply: reply.clone(), by: caller.endpoint.clone() },
+            )
+            .await?;
+        }
+        let mut outcomes = Vec::new();
+        for (gate, reply) in replies {
+            outcomes.push(reply.outcome(self.gate(caller, gate.id).await?));
+        }
+        Ok(self.settled(outcomes).await?)
     }
 
-    async fn gate(&self, caller: &Caller, id: GateId) -> Result<Gate, Error> {
+    fn reply(&self, gate: &Gate, answer: &GateAnswer) -> Result<Reply, Refusal> {
+        let core = &self.core;
+        let objection = &|tool: &_, arguments: &_| core.ports.tools.objection(tool, arguments);
+        let edit =
+            answer.arguments.as_ref().map(|edited| core.intake().edit(&gate.action.tool, edited, objection));
+        let text = Some(answer.text.trim()).filter(|text| !text.is_empty());
+        Ok(Reply {
+            answer: answer.answer,
+            text: text.map(|it| core.settings.redactor.redact(it).into()),
+            edit: edit.transpose()?,
+        })
+    }
+
+    /// Open or closed. It may not be durable yet.
+    pub async fn gate(&self, caller: &Caller, id: GateId) -> Result<Gate, Error> {
         let log = &*self.core.log;
         let gate =
             match self.core.watch::<Broker, _>((), move |it| Some(it.state.gates.get(&id).cloned())).await? {

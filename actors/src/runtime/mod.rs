@@ -3,6 +3,8 @@
 mod endpoints;
 mod forgetting;
 mod gates;
+mod rules;
+mod tools;
 mod turns;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -24,7 +26,12 @@ use cos_engine::{
     turn::Turn,
 };
 
-pub use self::turns::{Submit, TurnPage, TurnQuery};
+pub use self::{
+    gates::GateAnswer,
+    rules::NewRule,
+    tools::ToolList,
+    turns::{Submit, TurnPage, TurnQuery},
+};
 use crate::{
     core::{Core, Ports, Scope, Settings},
     directory::Caller,
@@ -73,6 +80,7 @@ impl Runtime {
             directory: Default::default(),
             drafts: Default::default(),
             history: Default::default(),
+            ledger: Default::default(),
             offer: Default::default(),
             adopted: Default::default(),
             running_tools: Default::default(),

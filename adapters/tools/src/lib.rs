@@ -3,6 +3,7 @@
 pub mod limits;
 mod mcp;
 mod notes;
+mod schema;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -24,6 +25,7 @@ pub struct Tools {
     servers: Vec<Server>,
     ready_by: Instant,
     offer: Mutex<Offer>,
+    validator: schema::Validator,
 }
 
 /// All tools, and the servers' lists that they were put together from.
@@ -48,6 +50,7 @@ impl Tools {
             ready_by: Instant::now() + limits::READY_WAIT,
             offer: Mutex::new(Offer::new(servers.iter().map(Server::tools).collect())),
             servers,
+            validator: schema::Validator::default(),
         }
     }
 
@@ -84,6 +87,10 @@ impl Toolbox for Tools {
 
     async fn run(&self, permit: Permit) -> ToolOutcome {
         self.call(permit.call(), permit.tool(), permit.arguments()).await
+    }
+
+    fn objection(&self, tool: &ToolName, arguments: &serde_json::Value) -> Option<String> {
+        self.validator.objection(&self.tools().iter().find(|it| it.name == *tool)?.parameters, arguments)
     }
 
     fn problems(&self) -> Vec<String> {

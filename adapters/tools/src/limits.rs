@@ -39,3 +39,7 @@ pub const DRAIN_WAIT: Duration = Duration::from_millis(200);
 /// The descriptions and schemas of one server together.
 pub const TOOL_LIST_BYTES: usize = 2 * MIB;
 pub const STDERR_TAIL_BYTES: usize = KIB;
+
+pub const COMPILED_SCHEMAS: usize = 1024;
+/// What a model is told of arguments that do not fit their schema.
+pub const OBJECTION_BYTES: usize = 2 * KIB;

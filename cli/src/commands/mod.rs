@@ -14,8 +14,10 @@ mod halt;
 mod repair;
 mod replay;
 mod restore;
+mod rule;
 mod serve;
 mod status;
+mod tools;
 mod trace;
 mod turn;
 mod turns;
@@ -48,11 +50,18 @@ pub enum Command {
     Approve(answer::Approve),
     /// Refuse a call or, after an unknown outcome, drop it
     Deny(answer::Deny),
+    /// Answer a question
+    Answer(answer::AnswerQuestion),
+    /// Approve calls ahead, or take that back
+    #[command(subcommand)]
+    Rule(rule::Rule),
+    /// List the tools with their classes, and say why any is not on offer
+    Tools,
     /// Stop a turn
     Cancel(cancel::Cancel),
     /// Stop all actions until `cos resume`
     Halt,
-    /// Lift a halt
+    /// Lift a halt, and let parked turns go on
     Resume,
     /// Show the model, the open work and any problems
     Status,
@@ -94,6 +103,9 @@ impl Command {
             Self::Gates => gates::run(home, out).await,
             Self::Approve(approve) => approve.run(home, out).await,
             Self::Deny(deny) => deny.run(home, out).await,
+            Self::Answer(answer) => answer.run(home, out).await,
+            Self::Rule(rule) => rule.run(home, out).await,
+            Self::Tools => tools::run(home, out).await,
             Self::Cancel(cancel) => cancel.run(home, out).await,
             Self::Halt => halt::halt(home, out).await,
             Self::Resume => halt::resume(home, out).await,

@@ -24,6 +24,7 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
             "unfinished_turns": status.unfinished_turns,
             "open_gates": status.open_gates,
             "halted": status.halted,
+        "halt_reason": given(&status.halt_reason),
             "under_review": status.under_review,
             "problems": status.problems,
         })
@@ -47,7 +48,7 @@ pub fn remarks(status: &v1::Status) -> Vec<String> {
         .then(|| format!("Open gates: {}. `cos gates` shows them.", status.open_gates));
     let halt = status.halted.then(|| match status.under_review {
         true => "The log was restored or repaired. Review it, then run `cos resume`.".into(),
-        false => "Actions are halted. `cos resume` lifts that.".into(),
+        false => format!("Actions are halted, because {}. `cos resume` lifts that.", status.halt_reason),
     });
     gates.into_iter().chain(halt).chain(status.problems.iter().cloned()).collect()
 }

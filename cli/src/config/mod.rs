@@ -1,6 +1,7 @@
 //! `config.toml`. Every key is optional, and every fault names its line.
 
 mod mcp;
+mod policy;
 mod provider;
 
 use std::{
@@ -15,10 +16,10 @@ use std::{
 
 use anyhow::{Error, Result, anyhow};
 use cos_engine::{
-    broker::Policy,
+    ids::parse_duration,
     log::{At, files},
 };
-use jiff::{SignedDuration, tz::TimeZone};
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use toml::Spanned;
 
@@ -43,6 +44,11 @@ struct Keys {
     models: Models,
     mcp: BTreeMap<String, Spanned<Mcp>>,
     gates: Gates,
+    policy: policy::Matrix,
+    tools: policy::Tools,
+    tripwires: policy::Tripwires,
+    budgets: policy::Budgets,
+    prices: BTreeMap<String, policy::PriceKeys>,
     speech: Speech,
 }
 
@@ -116,10 +122,6 @@ impl Config {
         Ok(folder.filter(|folder| folder.is_dir()))
     }
 
-    pub fn policy(&self) -> Policy {
-        self.keys.gates.lifetime.map_or_else(Policy::default, |Wait(gate_lifetime)| Policy { gate_lifetime })
-    }
-
     pub fn local_may_answer(&self) -> bool {
         self.keys.gates.local_may_answer
     }
@@ -160,9 +162,7 @@ struct Wait(Duration);
 
 impl<'de> Deserialize<'de> for Wait {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let parsed =
-            String::deserialize(from).ok().and_then(|text| text.trim().parse::<SignedDuration>().ok());
-        let wait = parsed.filter(|it| it.is_positive()).map(|it| Self(it.unsigned_abs()));
+        let wait = String::deserialize(from).ok().and_then(|text| parse_duration(&text)).map(Self);
         wait.ok_or_else(|| {
             D::Error::custom("expected a length of time in quotes, such as \"90s\" or \"24h\"")
         })

@@ -13,6 +13,7 @@ pub fn json(gate: &Gate) -> Value {
         "tool": gate.tool,
         "class": word(gate.class().as_str_name(), "TOOL_CLASS_"),
         "arguments": json_value(&gate.arguments_json),
+        "edited": gate.edited,
         "reason": gate.reason,
         "answered_by": given(&gate.answered_by),
         "expires_at": json_time(gate.expires_at),
@@ -25,6 +26,11 @@ pub fn state(gate: &Gate) -> String {
 
 /// Exactly what will run, in full.
 pub fn card(gate: &Gate) -> String {
+    if let (GateKind::Question, Some(question)) =
+        (gate.kind(), json_value(&gate.arguments_json)["question"].as_str())
+    {
+        return format!("{}\n> {}", gate.reason, safe::text(question).replace('\n', "\n> "));
+    }
     safe::json(&format!(
         "{}\n{} {:#}",
         gate.reason,
@@ -39,6 +45,7 @@ pub fn advice(gate: &Gate) -> String {
         GateKind::UnknownOutcome => format!(
             "Try again: cos approve {id}\nDrop it:   cos deny {id}\nIt did:    cos approve {id} --happened"
         ),
+        GateKind::Question => format!("Answer it: cos answer {id} TEXT\nPass:      cos deny {id}"),
         _ => format!("Run it:    cos approve {id}\nRefuse it: cos deny {id}"),
     }
 }

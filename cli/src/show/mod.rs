@@ -6,6 +6,7 @@ pub mod gate;
 pub mod live;
 pub mod replay;
 pub mod rerun;
+pub mod rule;
 pub mod safe;
 pub mod trace;
 pub mod turn;
@@ -28,6 +29,11 @@ pub struct Out {
 impl Out {
     pub fn new(is_json: bool) -> Self {
         Self { is_json }
+    }
+
+    /// For a command that needs the tools started, and has nothing to ask.
+    pub fn without_questions(self) -> Self {
+        Self { is_json: true }
     }
 
     /// Whether someone is there to watch and to answer.

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cos_proto::v1::{CallStatus, Gate, Receipt, Turn, TurnState};
+use cos_proto::v1::{CallStatus, Finding, Gate, Receipt, Turn, TurnState};
 use serde_json::{Value, json};
 
 use super::{Out, gate, given, json_time, json_value, safe, word};
@@ -20,6 +20,9 @@ pub fn json(turn: &Turn, gates: &[Gate]) -> Value {
             "arguments": json_value(&receipt.arguments_json),
             "status": word(receipt.status().as_str_name(), "CALL_STATUS_"),
             "detail": given(&receipt.detail),
+        "finding": (receipt.finding() != Finding::Unspecified).then(|| word(receipt.finding().as_str_name(), "FINDING_")),
+        "rule_id": given(&receipt.rule_id),
+        "edited": receipt.edited,
             "runs": receipt.runs,
         })
     };
@@ -34,6 +37,7 @@ pub fn json(turn: &Turn, gates: &[Gate]) -> Value {
         "truncated": turn.truncated,
         "error": given(&turn.error),
         "model": given(&turn.model),
+    "parked": turn.parked,
         "held": turn.held,
         "forgotten": turn.forgotten,
         "receipts": turn.receipts.iter().map(receipt).collect::<Vec<_>>(),
@@ -49,6 +53,13 @@ pub fn receipt(receipt: &Receipt) -> String {
         CallStatus::Running => "running",
         CallStatus::Reported => "reported done",
         CallStatus::Confirmed => "confirmed",
+        CallStatus::Unconfirmed => "reported done, but not confirmed: its check found no trace of it",
+        CallStatus::Answered => "answered",
+        CallStatus::Forbidden => "not run, because policy forbids it",
+        CallStatus::Failed if receipt.finding() == Finding::Failed => "failed, as its check shows",
+        CallStatus::Unknown if receipt.finding() == Finding::NotFound => {
+            "outcome unknown, and its check found no trace of it"
+        }
         CallStatus::Happened => "done, by your account",
         CallStatus::Failed => "failed",
         CallStatus::Unknown => "outcome unknown",
@@ -57,7 +68,8 @@ pub fn receipt(receipt: &Receipt) -> String {
         CallStatus::Expired => "not run, because its gate expired",
         CallStatus::Cancelled => "not run",
     };
-    format!("[{}: {status}]", given(&receipt.tool).unwrap_or("a tool").escape_debug())
+    let rule = given(&receipt.rule_id).map(|rule| format!(", by rule {rule}")).unwrap_or_default();
+    format!("[{}: {status}{rule}]", given(&receipt.tool).unwrap_or("a tool").escape_debug())
 }
 
 pub async fn gates_of(client: &Client, turn: &Turn) -> Result<Vec<Gate>> {
@@ -93,7 +105,8 @@ pub fn ending(turn: &Turn) -> ExitCode {
 pub fn remark(turn: &Turn) -> Option<String> {
     Some(match turn.state() {
         _ if turn.forgotten => "This turn has been forgotten.".into(),
-        _ if turn.held => "Actions are halted, so this turn waits. `cos resume` lifts the halt.".into(),
+_ if turn.parked => "cos has stopped again and again during this turn, so it is parked. Cancel it, or try it again with `cos resume`.".into(),
+        _ if turn.held => "Actions are halted, so this turn waits. `cos status` says why, and `cos resume` lifts the halt.".into(),
         TurnState::Failed => format!("The turn failed: {}", turn.error),
         TurnState::Cancelled => "The turn was cancelled.".into(),
         TurnState::Completed if turn.truncated => "The model's output limit cut this reply short.".into(),

@@ -23,6 +23,18 @@ impl Control for Grpc {
         self.runtime.resume(&caller).await.map_err(wire::status)?;
         self.status(&caller).await
     }
+
+    async fn list_tools(&self, request: Request<v1::ListToolsRequest>) -> Reply<v1::ListToolsResponse> {
+        let list = self.runtime.tools(&open(request)?.0).await.map_err(wire::status)?;
+        let unbound = list
+            .unbound
+            .into_iter()
+            .map(|it| v1::UnboundTool { name: it.name.to_string(), reason: it.reason });
+        Ok(Response::new(v1::ListToolsResponse {
+            tools: list.bound.into_iter().map(wire::tool).collect(),
+            unbound: unbound.collect(),
+        }))
+    }
 }
 
 impl Grpc {
@@ -44,6 +56,7 @@ impl Grpc {
             open_gates: status.open_gates as u32,
             halted: status.halt.is_some(),
             under_review: status.halt == Some(Halt::Recovery),
+            halt_reason: wire::text(status.halt.map(|halt| halt.describe())),
             problems: status.problems,
             commits: status.commits,
             temporary: status.scope == Scope::OwnWork,

@@ -1,7 +1,8 @@
+use cos_actors::GateAnswer;
 use cos_engine::{broker::Answer, ids::TurnId, limits};
 use cos_proto::v1::{self, gates_server::Gates};
 use prost::Message;
-use tonic::{Request, Response};
+use tonic::{Request, Response, Status};
 
 use super::{Grpc, Reply, open, parse, parse_if_given};
 use crate::wire;
@@ -29,15 +30,40 @@ impl Gates for Grpc {
 
     async fn answer(&self, request: Request<v1::AnswerGateRequest>) -> Reply<v1::Gate> {
         let (caller, request) = open(request)?;
-        let answer = match request.answer() {
-            v1::Answer::Unspecified => {
-                return Err(wire::invalid("the answer is missing: approve, deny or happened"));
-            }
-            v1::Answer::Approve => Answer::Approve,
-            v1::Answer::Deny => Answer::Deny,
-            v1::Answer::Happened => Answer::Happened,
-        };
-        let gate = self.runtime.answer(&caller, parse(&request.gate_id)?, answer, &request.reason).await;
-        Ok(Response::new(wire::gate(&self.runtime, &gate.map_err(wire::status)?).map_err(wire::status)?))
+        let outcome =
+            self.runtime.answer(&caller, &[answer(request)?]).await.map_err(wire::status)?.swap_remove(0);
+        Ok(Response::new(wire::gate(&self.runtime, &outcome.map_err(wire::status)?).map_err(wire::status)?))
     }
+
+    async fn answer_card(&self, request: Request<v1::AnswerCardRequest>) -> Reply<v1::AnswerCardResponse> {
+        let (caller, request) = open(request)?;
+        let answers = request.answers.into_iter().map(answer).collect::<Result<Vec<_>, _>>()?;
+        let outcomes = self.runtime.answer(&caller, &answers).await.map_err(wire::status)?;
+        let mut card = v1::AnswerCardResponse::default();
+        for (answer, outcome) in answers.iter().zip(outcomes) {
+            let gate = match outcome {
+                Ok(gate) => gate,
+                Err(late) => {
+                    card.late.push(late.to_string());
+                    self.runtime.gate(&caller, answer.gate).await.map_err(wire::status)?
+                }
+            };
+            card.gates.push(wire::gate(&self.runtime, &gate).map_err(wire::status)?);
+        }
+        Ok(Response::new(card))
+    }
+}
+
+fn answer(request: v1::AnswerGateRequest) -> Result<GateAnswer, Status> {
+    let (answer, text) = match request.answer() {
+        v1::Answer::Unspecified => {
+            return Err(wire::invalid("the answer is missing: approve, deny, happened or text"));
+        }
+        v1::Answer::Approve => (Answer::Approve, request.reason),
+        v1::Answer::Deny => (Answer::Deny, request.reason),
+        v1::Answer::Happened => (Answer::Happened, request.reason),
+        v1::Answer::Text => (Answer::Text, request.text),
+    };
+    let arguments = Some(request.arguments_json).filter(|edited| !edited.is_empty());
+    Ok(GateAnswer { gate: parse(&request.gate_id)?, answer, text, arguments })
 }

@@ -8,13 +8,14 @@ use tonic_health::pb::{
 
 use super::{Grpc, Replies, Reply};
 
-const SERVICES: [&str; 8] = [
+const SERVICES: &[&str] = &[
     "",
     "cos.v1.Audit",
     "cos.v1.Control",
     "cos.v1.Endpoints",
     "cos.v1.Feed",
     "cos.v1.Gates",
+    "cos.v1.Rules",
     "cos.v1.Turns",
     "cos.v1.Upkeep",
 ];

@@ -6,6 +6,7 @@ mod endpoints;
 mod feed;
 mod gates;
 mod health;
+mod rules;
 mod turns;
 mod upkeep;
 
@@ -14,7 +15,7 @@ use std::{fmt::Display, io, str::FromStr};
 use cos_actors::{Caller, Runtime};
 use cos_proto::v1::{
     audit_server::AuditServer, control_server::ControlServer, endpoints_server::EndpointsServer,
-    feed_server::FeedServer, gates_server::GatesServer, turns_server::TurnsServer,
+    feed_server::FeedServer, gates_server::GatesServer, rules_server::RulesServer, turns_server::TurnsServer,
     upkeep_server::UpkeepServer,
 };
 use futures::stream::BoxStream;
@@ -41,6 +42,7 @@ pub fn routes(runtime: &Runtime, upkeep: Upkeep) -> io::Result<Routes> {
     Ok(Routes::new(TurnsServer::new(grpc.clone()))
         .add_service(FeedServer::new(grpc.clone()))
         .add_service(GatesServer::new(grpc.clone()))
+        .add_service(RulesServer::new(grpc.clone()))
         .add_service(EndpointsServer::new(grpc.clone()))
         .add_service(ControlServer::new(grpc.clone()))
         .add_service(AuditServer::new(grpc.clone()))

@@ -44,11 +44,13 @@ pub fn token_needed() -> Status {
 fn refusal_code(refusal: &Refusal) -> Code {
     use Refusal::*;
     match refusal {
-        Empty(_) | TooLong { .. } | BuiltInEndpoint(_) => Code::InvalidArgument,
+        Empty(_) | TooLong { .. } | BuiltInEndpoint(_) | BadEdit(_) | BadRule(_) | TooManyAnswers => {
+            Code::InvalidArgument
+        }
         KeyReused(_) | EndpointExists(_) => Code::AlreadyExists,
-        TooManyTurns | TooManyEndpoints | Busy => Code::ResourceExhausted,
-        UnknownTurn(_) | UnknownGate(_) | UnknownEndpoint(_) => Code::NotFound,
-        GateClosed { .. } | NotRunYet(_) => Code::FailedPrecondition,
+        TooManyTurns | TooManyEndpoints | TooManyRules | Busy => Code::ResourceExhausted,
+        UnknownTurn(_) | UnknownGate(_) | UnknownRule(_) | UnknownEndpoint(_) => Code::NotFound,
+        GateClosed { .. } | WrongAnswer { .. } => Code::FailedPrecondition,
         ForeignCursor => Code::OutOfRange,
         Forbidden { .. } | UnderReview => Code::PermissionDenied,
         UnknownToken => Code::Unauthenticated,

@@ -1,6 +1,6 @@
 use cos_actors::{Delta, FeedItem, Runtime};
 use cos_engine::{
-    broker::{self, Broker},
+    broker::{self, Broker, Halt},
     driver::Folded,
     event::Event,
     log::LogError,
@@ -44,8 +44,11 @@ fn change(runtime: &Runtime, header: &Header, event: &Event) -> Result<Option<Ch
         }
         (Event::Broker(broker::Event::GateOpened { .. }), _) => the_gate()?.map(Change::GateOpened),
         (Event::Broker(broker::Event::GateSettled { .. }), _) => the_gate()?.map(Change::GateSettled),
-        (Event::Broker(broker::Event::Halted { .. }), _) => Some(Change::Halted(true)),
-        (Event::Broker(broker::Event::Resumed { .. }), _) => Some(Change::Halted(false)),
+        (Event::Broker(broker::Event::Halted { by }), _) => {
+            let by_tripwire = matches!(by, Halt::Tripwire { .. });
+            Some(Change::HaltChanged(v1::Halt { halted: true, reason: by.describe(), by_tripwire }))
+        }
+        (Event::Broker(broker::Event::Resumed { .. }), _) => Some(Change::HaltChanged(v1::Halt::default())),
         _ => None,
     })
 }
@@ -55,7 +58,7 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
     let round = v1::Round { attempt: turn.requests, model: text(turn.model()), ..v1::Round::default() };
     Some(match event {
         Accepted { .. } => Change::TurnAccepted(super::turn(runtime, turn)),
-        Admitted { .. } | Held {} | Recovered {} | Proceeded {} => {
+        Admitted { .. } | Held {} | Recovered {} | Parked {} | Proceeded {} => {
             Change::TurnChanged(super::turn(runtime, turn))
         }
         Ended { .. } => Change::TurnEnded(super::turn(runtime, turn)),
@@ -72,10 +75,12 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
         }
         CallGated { call, .. }
         | CallStarted { call, .. }
+        | CallApproved { call, .. }
+        | CallChecked { call, .. }
         | CallWithheld { call }
         | CallFinished { call, .. }
         | CallDropped { call, .. }
         | CallAbandoned { call } => Change::CallChanged(receipt(turn, *call, turn.call(*call)?)),
-        CancelRequested { .. } => return None,
+        CancelRequested { .. } | CallRejected { .. } | CheckStarted { .. } => return None,
     })
 }

@@ -9,13 +9,15 @@ use super::{class, text, timestamp};
 
 pub fn gate(runtime: &Runtime, gate: &Gate) -> Result<v1::Gate, LogError> {
     let kind = match gate.concern {
-        Concern::Class | Concern::Repeat | Concern::UnresolvedTwin => v1::GateKind::Approval,
         Concern::UnknownOutcome => v1::GateKind::UnknownOutcome,
+        Concern::Question => v1::GateKind::Question,
+        _ => v1::GateKind::Approval,
     };
     let state = match gate.verdict() {
         None => v1::GateState::Open,
         Some(Verdict::Approved) => v1::GateState::Approved,
-        Some(Verdict::Denied) => v1::GateState::Denied,
+        Some(Verdict::Answered) => v1::GateState::Answered,
+        Some(Verdict::Denied | Verdict::Forbidden) => v1::GateState::Denied,
         Some(Verdict::Happened) => v1::GateState::Happened,
         Some(Verdict::Expired) => v1::GateState::Expired,
         Some(Verdict::Cancelled) => v1::GateState::Cancelled,
@@ -30,6 +32,7 @@ pub fn gate(runtime: &Runtime, gate: &Gate) -> Result<v1::Gate, LogError> {
         class: class(gate.action.traits.class).into(),
         arguments_json: text(gate.arguments(&**runtime.log())?),
         state: state.into(),
+        edited: gate.edited.is_some(),
         answered_by: text(gate.settlement.as_ref().and_then(|settlement| settlement.by.as_ref())),
         endpoint: gate.endpoint.to_string(),
         opened_at: Some(timestamp(gate.opened_at)),

@@ -10,7 +10,8 @@ mod upkeep;
 use cos_engine::{
     endpoint::{Rights, Role},
     ids::{EndpointId, Time},
-    ports::tool::Class,
+    policy::Stance,
+    ports::tool::{Class, Tool},
 };
 use cos_proto::v1;
 use prost_types::Timestamp;
@@ -35,6 +36,20 @@ pub(crate) fn endpoint(id: &EndpointId, rights: Rights) -> v1::Endpoint {
         role: role.into(),
         may_answer: rights.answers_gates(),
         added_at: None,
+    }
+}
+
+pub(crate) fn tool((tool, stance): (Tool, Stance)) -> v1::Tool {
+    let stance = match stance {
+        Stance::Allow => v1::Stance::Allow,
+        Stance::Ask => v1::Stance::Ask,
+        Stance::Deny => v1::Stance::Deny,
+    };
+    v1::Tool {
+        name: tool.name.to_string(),
+        class: class(tool.traits.class).into(),
+        stance: stance.into(),
+        description: tool.description,
     }
 }
 

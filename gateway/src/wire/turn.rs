@@ -1,5 +1,7 @@
 use cos_actors::Runtime;
 use cos_engine::{
+    broker::Authority,
+    policy::Finding,
     ports::model::Usage,
     turn::{Call, Origin, State, Status, Turn},
 };
@@ -26,6 +28,7 @@ pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
         model: text(turn.model()),
         receipts: turn.numbered_calls().map(|(index, call)| receipt(turn, index, call)).collect(),
         held: turn.is_held && turn.ended.is_none(),
+        parked: turn.is_parked && turn.ended.is_none(),
         tainted: turn.tainted,
         forgotten: request.is_none(),
         usage: usage(turn.rounds.iter().filter_map(|round| round.usage)),
@@ -46,6 +49,13 @@ pub(super) fn receipt(turn: &Turn, index: u16, call: &Call) -> v1::Receipt {
         detail: text(call.text.as_ref().map(|text| &text[..text.floor_char_boundary(DETAIL_BYTES)])),
         runs: call.runs.into(),
         gate_id: text(call.gate),
+        rule_id: if let Some(Authority::Rule(rule)) = call.authority {
+            rule.to_string()
+        } else {
+            String::new()
+        },
+        finding: call.finding.map_or(v1::Finding::Unspecified, finding).into(),
+        edited: call.is_edited,
     }
 }
 
@@ -80,6 +90,15 @@ fn origin(origin: Origin) -> v1::Origin {
     }
 }
 
+fn finding(finding: Finding) -> v1::Finding {
+    match finding {
+        Finding::Confirmed => v1::Finding::Confirmed,
+        Finding::Failed => v1::Finding::Failed,
+        Finding::NotFound => v1::Finding::NotFound,
+        Finding::Unchecked => v1::Finding::Unchecked,
+    }
+}
+
 fn status(status: Status) -> v1::CallStatus {
     match status {
         Status::Pending => v1::CallStatus::Pending,
@@ -87,6 +106,9 @@ fn status(status: Status) -> v1::CallStatus {
         Status::Running => v1::CallStatus::Running,
         Status::Reported => v1::CallStatus::Reported,
         Status::Confirmed => v1::CallStatus::Confirmed,
+        Status::Unconfirmed => v1::CallStatus::Unconfirmed,
+        Status::Answered => v1::CallStatus::Answered,
+        Status::Forbidden => v1::CallStatus::Forbidden,
         Status::Happened => v1::CallStatus::Happened,
         Status::Failed => v1::CallStatus::Failed,
         Status::Unknown => v1::CallStatus::Unknown,

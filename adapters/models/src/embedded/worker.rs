@@ -52,6 +52,10 @@ impl Model for Worker {
         &self.name
     }
 
+    fn is_free(&self) -> bool {
+        true
+    }
+
     fn context_tokens(&self) -> u32 {
         self.context as u32
     }

@@ -1,0 +1,41 @@
+use cos_engine::{
+    ids::ToolName,
+    policy::Stance,
+    ports::tool::{Tool, Unbound},
+    prompt::Catalog,
+    refusal::Error,
+};
+
+use super::Runtime;
+use crate::directory::Caller;
+
+#[derive(Debug)]
+pub struct ToolList {
+    /// Each with what policy makes of it, rules and taint aside.
+    pub bound: Vec<(Tool, Stance)>,
+    pub unbound: Vec<Unbound>,
+}
+
+impl Runtime {
+    pub async fn tools(&self, caller: &Caller) -> Result<ToolList, Error> {
+        caller.require(caller.rights.is_the_owner(), "list tools")?;
+        let (toolbox, settings) = (&self.core.ports.tools, &self.core.settings);
+        toolbox.ready().await;
+        let tools = Catalog::new(toolbox.tools(), &settings.redactor).tools;
+        let mut unbound = toolbox.unbound();
+        let is_known = |name: &ToolName| {
+            tools.iter().any(|it| it.name == *name) || unbound.iter().any(|it| it.name == *name)
+        };
+        let reason = "config.toml names it under [tools], and no source offers it; check the spelling";
+        let misspelt: Vec<_> = settings.policy.tools.keys().filter(|name| !is_known(name)).cloned().collect();
+        unbound.extend(misspelt.into_iter().map(|name| Unbound { name, reason: reason.into() }));
+        unbound.iter_mut().for_each(|it| it.reason = settings.redactor.redact(&it.reason).into());
+
+        let with_stance = |mut tool: Tool| {
+            tool.description = settings.redactor.redact(&tool.description).into();
+            let stance = settings.policy.stance(&tool.name, tool.traits.class);
+            (tool, stance)
+        };
+        Ok(ToolList { bound: tools.into_iter().map(with_stance).collect(), unbound })
+    }
+}
