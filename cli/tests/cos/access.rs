@@ -8,7 +8,7 @@ use std::{
 use cos_fixtures::home::Server;
 use cos_proto::v1::{
     self, audit_client::AuditClient, endpoints_client::EndpointsClient, feed_client::FeedClient,
-    subscribe_request::Start,
+    rules_client::RulesClient, subscribe_request::Start,
 };
 use futures::TryStreamExt;
 use tonic::{Code, Status};
@@ -26,7 +26,7 @@ fn code<T>(outcome: Result<T, Status>) -> Code {
 
 async fn deny(api: &Api, turn: &v1::Turn) -> Code {
     let gate_id = turn.receipts[0].gate_id.clone();
-    let request = v1::AnswerGateRequest { gate_id, answer: v1::Answer::Deny.into(), reason: String::new() };
+    let request = v1::AnswerGateRequest { gate_id, answer: v1::Answer::Deny.into(), ..Default::default() };
     code(api.gates().answer(request).await)
 }
 
@@ -37,6 +37,10 @@ async fn allowed(api: &Api, host: &Api) -> String {
     let turn_id = || turn.turn_id.clone();
     let name = || "extra".to_owned();
     let mut endpoints = EndpointsClient::new(api.link());
+    let mut rules = RulesClient::new(api.link());
+    let terms = Some(v1::Terms { tool: "phone.fail".into(), conditions: Vec::new(), rate: "1/day".into() });
+    let rule = v1::AddRuleRequest { terms, lifetime: "1d".into() };
+    let rule_id = RulesClient::new(host.link()).add(rule.clone()).await.unwrap().into_inner().rule_id;
     let acknowledgement = v1::AcknowledgeRequest { cursor: turn.cursor.clone() };
     let outcomes = [
         ("status", code(api.status().await)),
@@ -52,6 +56,11 @@ async fn allowed(api: &Api, host: &Api) -> String {
         ("halt", code(api.control().halt(v1::HaltRequest {}).await)),
         ("resume", code(api.control().resume(v1::ResumeRequest {}).await)),
         ("audit", code(AuditClient::new(api.link()).read(v1::ReadAuditRequest::default()).await)),
+        ("card", code(api.gates().answer_card(v1::AnswerCardRequest::default()).await)),
+        ("tools", code(api.control().list_tools(v1::ListToolsRequest {}).await)),
+        ("rules", code(rules.list(v1::ListRulesRequest {}).await)),
+        ("add-rule", code(rules.add(rule).await)),
+        ("revoke-rule", code(rules.revoke(v1::RevokeRuleRequest { rule_id }).await)),
         ("endpoints", code(endpoints.list(v1::ListEndpointsRequest {}).await)),
         ("add", code(endpoints.add(v1::AddEndpointRequest { name: name(), ..Default::default() }).await)),
         ("revoke", code(endpoints.revoke(v1::RevokeEndpointRequest { name: name() }).await)),
@@ -68,7 +77,8 @@ async fn each_role_may_do_what_its_row_says() {
     let host = Api::host(&home, &server);
     let program = "status submit turns gates subscribe acknowledge";
     let local = format!("{program} get follow");
-    let device = format!("{local} answer cancel halt resume audit endpoints");
+    let device =
+        format!("{local} answer cancel halt resume audit card tools rules add-rule revoke-rule endpoints");
 
     assert_eq!(allowed(&Api::with_token(&server, "cos_guess"), &host).await, "");
     assert_eq!(allowed(&Api::with_headers(&server, &[("origin", "null")]), &host).await, "");

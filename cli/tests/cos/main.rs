@@ -8,6 +8,7 @@ mod access;
 mod api;
 mod audit;
 mod bundles;
+mod broker;
 mod configuration;
 mod crashes;
 mod disks;

@@ -38,7 +38,10 @@ fn a_key_gives_the_same_turn_again_and_refuses_other_words() {
 #[test]
 fn the_calls_of_one_round_run_together_and_answer_in_order() {
     let home = home();
-    home.configure(|usual| usual.replace(r#"send_sms = "send""#, r#"send_sms = "draft""#));
+    home.configure(|usual| {
+        usual.replace(r#"send_sms = "send""#, r#"send_sms = "draft""#)
+            + "[tools.phone.send_sms]\ntouches = []\n"
+    });
     let _server = home.serve();
     home.phone.hold();
     let calls = [text_sam("one"), text_sam("two").replace("Sam", "Ana"), "call no_such_tool {}".into()];

@@ -75,8 +75,10 @@ impl Check {
                 variable(template).map_or(vec![template.into()], |name| Path::from(name).texts(&variables));
             (!texts.is_empty()).then_some((path, texts))
         });
-        let (Some(wanted), Ok(answer)) = (wanted.collect::<Option<Vec<_>>>(), serde_json::from_str(answer))
-        else {
+        // A tool may give its records one after another, not as one list.
+        let answer =
+            serde_json::Deserializer::from_str(answer).into_iter::<Value>().collect::<Result<Value, _>>();
+        let (Some(wanted), Ok(answer)) = (wanted.collect::<Option<Vec<_>>>(), answer) else {
             return (Finding::Unchecked, None);
         };
         let is_recent =
