@@ -39,6 +39,7 @@ pub struct Hosting {
 struct Site {
     home: Home,
     config: Config,
+    policy: Policy,
     purpose: Purpose,
     listener: TcpListener,
     upkeep: Upkeep,
@@ -49,7 +50,7 @@ impl Hosting {
     pub async fn start(home: &Home, lock: Lock, purpose: Purpose) -> Result<Self> {
         let config = Config::load(home)?;
         let wiring = wiring(&config, purpose)?;
-        wiring::policy(&config)?;
+        let policy = wiring::policy(&config)?;
         let listen =
             if purpose == Purpose::Serve { config.listen()? } else { (Ipv4Addr::LOCALHOST, 0).into() };
         let listener = TcpListener::bind(listen).with_context(|| {
@@ -62,7 +63,7 @@ impl Hosting {
         }
 
         let upkeep = Upkeep::new(home.keeper()?, purpose != Purpose::RunTurns);
-        let site = Site { home: home.clone(), config, purpose, listener, upkeep, lock };
+        let site = Site { home: home.clone(), config, policy, purpose, listener, upkeep, lock };
         let server = site.serve(wiring).await?;
         site.lock.announce((purpose != Purpose::Manage).then_some(address))?;
         Ok(Self { server, address, site })
@@ -103,14 +104,16 @@ impl Site {
         let installation_key = fs::read_to_string(home.layout.key()).at(&home.layout.key())?;
         let settings = Settings {
             scope: if self.purpose == Purpose::Serve { Scope::Everything } else { Scope::OwnWork },
-            policy: wiring::policy(config)?,
+            policy: self.policy.clone(),
             redactor: Redactor::new(wiring.secrets.drain(..).chain([installation_key]))?,
             time_zone: config.time_zone()?,
             host_token: Token::hash(&host_token.0),
             local_may_answer: config.local_may_answer(),
         };
         let listener = self.listener.try_clone()?;
-        Ok(Server::start(log, listener, settings, self.upkeep.clone(), || wiring.start()).await?)
+        let redactor = settings.redactor.clone();
+        Ok(Server::start(log, listener, settings, self.upkeep.clone(), move || wiring.start(&redactor))
+            .await?)
     }
 }
 

@@ -1,15 +1,16 @@
 //! The only place that names a concrete adapter.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::Result;
 use cos_actors::{Ports, SystemClock};
 use cos_engine::{
     policy::Policy,
     ports::model::{Model, ModelError, ModelFault, Models},
+    redact::Redactor,
 };
 use cos_models::{DEFAULT_CANDIDATES, Fixed, OnDemand, OpenAi, OpenAiConfig};
-use cos_tools::{McpConfig, Tools};
+use cos_tools::{Builtin, BuiltinConfig, McpConfig, Tools};
 
 use crate::config::{Choice, Config, Kind};
 
@@ -19,7 +20,7 @@ pub struct Wiring {
     /// Every configured credential, so that it can be removed wherever it turns up.
     pub secrets: Vec<String>,
     models: Arc<dyn Models>,
-    notes: PathBuf,
+    builtin: BuiltinConfig,
     servers: Vec<McpConfig>,
 }
 
@@ -27,27 +28,37 @@ impl Wiring {
     pub fn new(config: &Config) -> Result<Self> {
         let mut secrets: Vec<_> = config.keys_at_hand().collect();
         let models = configured_models(config, &mut secrets)?;
-        Ok(Self { servers: config.mcp_servers(&mut secrets)?, notes: config.notes()?, models, secrets })
+        Ok(Self {
+            servers: config.mcp_servers(&mut secrets)?,
+            builtin: config.builtin(&mut secrets)?,
+            models,
+            secrets,
+        })
     }
 
     /// For a command that runs no turn, and so should fetch no key and start no server.
     pub fn bare() -> Self {
         let models =
             OnDemand::new(|| async { Err(ModelError::new(ModelFault::Unavailable, "no server is running")) });
-        Self { secrets: Vec::new(), models: Arc::new(models), notes: PathBuf::new(), servers: Vec::new() }
+        Self {
+            secrets: Vec::new(),
+            models: Arc::new(models),
+            builtin: BuiltinConfig::default(),
+            servers: Vec::new(),
+        }
     }
 
-    pub fn start(self) -> Ports {
+    pub fn start(self, redactor: &Redactor) -> Ports {
         Ports {
             clock: Arc::new(SystemClock),
             models: self.models,
-            tools: Arc::new(Tools::start(self.notes, self.servers)),
+            tools: Arc::new(Tools::start(Builtin::new(self.builtin, redactor), self.servers)),
         }
     }
 }
 
 pub fn policy(config: &Config) -> Result<Policy> {
-    config.policy(Default::default())
+    config.policy(cos_tools::handling())
 }
 
 fn configured_models(config: &Config, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {

@@ -1,27 +1,40 @@
-//! Tools behind the tool port: the owner's Markdown notes, and MCP servers on stdio.
+//! Tools behind the tool port: the built-in ones, and MCP servers on stdio.
 
+mod builtin;
+mod folders;
 pub mod limits;
 mod mcp;
-mod notes;
+mod page;
+mod process;
 mod schema;
+mod shell;
+#[cfg(test)]
+mod testing;
+mod web;
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use cos_engine::{
     broker::Permit,
     ids::{CallId, ToolName},
-    ports::tool::{Outcome, Tool, ToolOutcome, Toolbox},
+    ports::tool::{Outcome, Tool, ToolOutcome, Toolbox, Unbound},
 };
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
+use crate::mcp::Server;
 pub use crate::mcp::{CALL_ID_KEY, McpConfig};
-use crate::{mcp::Server, notes::Notes};
+pub use crate::{
+    builtin::{Builtin, BuiltinConfig, handling},
+    folders::{FilesConfig, Grant},
+    shell::ShellConfig,
+    web::{SearchConfig, WebConfig},
+};
 
 /// Dropping it stops the servers too, without waiting for them.
 pub struct Tools {
-    notes: Notes,
+    builtin: Builtin,
     servers: Vec<Server>,
     ready_by: Instant,
     offer: Mutex<Offer>,
@@ -35,30 +48,27 @@ struct Offer {
 }
 
 impl Offer {
-    fn new(lists: Vec<Arc<[Tool]>>) -> Self {
-        let all = notes::tools().chain(lists.iter().flat_map(|list| list.iter().cloned())).collect();
+    fn new(builtin: &Builtin, lists: Vec<Arc<[Tool]>>) -> Self {
+        let all = builtin.tools().chain(lists.iter().flat_map(|list| list.iter().cloned())).collect();
         Self { lists, all }
     }
 }
 
 impl Tools {
-    /// Returns at once; the servers start in the background. `notes_dir` is never created here.
-    pub fn start(notes_dir: PathBuf, servers: Vec<McpConfig>) -> Self {
+    /// Returns at once; the servers start in the background.
+    pub fn start(builtin: Builtin, servers: Vec<McpConfig>) -> Self {
         let servers: Vec<_> = servers.into_iter().map(Server::start).collect();
         Self {
-            notes: Notes::new(notes_dir),
             ready_by: Instant::now() + limits::READY_WAIT,
-            offer: Mutex::new(Offer::new(servers.iter().map(Server::tools).collect())),
+            offer: Mutex::new(Offer::new(&builtin, servers.iter().map(Server::tools).collect())),
+            builtin,
             servers,
             validator: schema::Validator::default(),
         }
     }
 
     async fn call(&self, call: CallId, tool: &ToolName, arguments: &str) -> ToolOutcome {
-        let (source, name) = tool.parts();
-        if source == notes::SOURCE {
-            return self.notes.call(call, name, arguments).await;
-        }
+        let (source, _) = tool.parts();
         match self.servers.iter().find(|server| server.name() == source) {
             Some(server) => server.call(call, tool, arguments).await,
             None => no_such_tool(),
@@ -80,12 +90,15 @@ impl Toolbox for Tools {
         let mut offer = self.offer.lock();
         let lists: Vec<_> = self.servers.iter().map(Server::tools).collect();
         if !offer.lists.iter().zip(&lists).all(|(old, new)| Arc::ptr_eq(old, new)) {
-            *offer = Offer::new(lists);
+            *offer = Offer::new(&self.builtin, lists);
         }
         offer.all.clone()
     }
 
     async fn run(&self, permit: Permit) -> ToolOutcome {
+        if let Some(outcome) = self.builtin.call(permit.tool(), (&permit).into()).await {
+            return outcome;
+        }
         self.call(permit.call(), permit.tool(), permit.arguments()).await
     }
 
@@ -95,6 +108,10 @@ impl Toolbox for Tools {
 
     fn problems(&self) -> Vec<String> {
         self.servers.iter().filter_map(Server::problem).collect()
+    }
+
+    fn unbound(&self) -> Vec<Unbound> {
+        self.builtin.unbound().collect()
     }
 
     async fn shut_down(&self) {

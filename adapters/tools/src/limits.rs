@@ -7,22 +7,43 @@ use cos_engine::limits::EXCERPT_BYTES;
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
-pub const NOTE_BYTES: usize = 8 * MIB;
-pub const NOTE_PATH_BYTES: usize = KIB;
+pub const FILE_BYTES: usize = 8 * MIB;
+/// A file that is not text by here is not read any further.
+pub const FILE_START_BYTES: usize = 8 * KIB;
+pub const PATH_BYTES: usize = KIB;
 /// Files and folders that one listing or search looks at.
 pub const FOLDER_ENTRIES: usize = 200_000;
 /// Leaves room, in what a model is shown, for the line that says how to go on.
 pub const PAGE_BYTES: usize = EXCERPT_BYTES - KIB;
-pub const NOTES_TIMEOUT: Duration = Duration::from_secs(30);
+pub const FOLDER_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub const SEARCH_WORDS: usize = 32;
 /// Text that one search reads.
 pub const SEARCH_BYTES: usize = 256 * MIB;
 pub const SEARCH_RESULTS: usize = 10;
-pub const SNIPPETS_PER_NOTE: usize = 3;
+pub const SNIPPETS_PER_FILE: usize = 3;
 pub const SNIPPET_BYTES: usize = 240;
 /// Unreadable files that a result names; the rest are counted.
 pub const SKIPPED_NAMED: usize = 5;
+
+pub const URL_BYTES: usize = 8 * KIB;
+/// An answer from the web, and again the text that is made of it.
+pub const WEB_BYTES: usize = 8 * MIB;
+pub const REDIRECTS: usize = 10;
+pub const WEB_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// For a whole search or fetch, with its redirects.
+pub const WEB_TIMEOUT: Duration = Duration::from_secs(30);
+/// Deeper lists of a page are indented no further.
+pub const LIST_DEPTH: usize = 8;
+/// Brave's own limit.
+pub const WEB_QUERY_CHARS: usize = 400;
+/// The title of a search result, and its summary.
+pub const WEB_SNIPPET_BYTES: usize = 500;
+
+pub const DEFAULT_COMMAND_SECONDS: u64 = 60;
+pub const COMMAND_SECONDS: u64 = 3600;
+/// Kept of each end of a command's output. Far less is shown, so that redaction sees across the cut.
+pub const OUTPUT_END_BYTES: usize = 256 * KIB;
 
 /// How long `ready` waits for MCP servers.
 pub const READY_WAIT: Duration = Duration::from_secs(10);

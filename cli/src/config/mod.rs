@@ -1,5 +1,7 @@
 //! `config.toml`. Every key is optional, and every fault names its line.
 
+mod builtin;
+mod key;
 mod mcp;
 mod policy;
 mod provider;
@@ -14,7 +16,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result, anyhow, ensure};
 use cos_engine::{
     ids::parse_duration,
     log::{At, files},
@@ -50,6 +52,9 @@ struct Keys {
     budgets: policy::Budgets,
     prices: BTreeMap<String, policy::PriceKeys>,
     speech: Speech,
+    web: Option<Spanned<builtin::Web>>,
+    files: BTreeMap<String, Spanned<builtin::Folder>>,
+    shell: builtin::Shell,
 }
 
 #[derive(Default, Deserialize)]
@@ -102,17 +107,13 @@ impl Config {
     }
 
     /// Only the default folder is created, so that a mistyped path is noticed.
-    pub fn notes(&self) -> Result<PathBuf> {
+    fn notes(&self) -> Result<PathBuf> {
         let Some(named) = &self.keys.notes else {
             let folder = self.source.home.default_notes();
             files::create_folder(&folder)?;
             return Ok(folder);
         };
-        let folder = self.source.resolve(named.get_ref())?;
-        if !folder.is_dir() {
-            return Err(self.source.fault(named.span(), format!("{} is not a folder", folder.display())));
-        }
-        Ok(folder)
+        self.source.folder(named.get_ref()).map_err(|problem| self.source.fault(named.span(), problem))
     }
 
     /// The folder that `notes` names, if it is there.
@@ -153,6 +154,12 @@ impl Source {
     /// A relative path starts at the home, wherever cos is run from.
     fn resolve(&self, path: &Path) -> Result<PathBuf> {
         Ok(self.home.root().join(expand_tilde(path)?))
+    }
+
+    fn folder(&self, path: &Path) -> Result<PathBuf> {
+        let folder = self.resolve(path)?;
+        ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+        Ok(folder)
     }
 }
 

@@ -1,18 +1,15 @@
 //! `[providers]` and `[models]`: which model answers, and with what key.
 
-use std::{
-    fs,
-    ops::Range,
-    path::PathBuf,
-    process::{Command, Stdio},
-};
+use std::{ops::Range, path::PathBuf};
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Error, Result};
 use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
 
-use super::{Config, is_plain_name, secret_variable};
-use crate::home::expand_tilde;
+use super::{
+    Config, is_plain_name,
+    key::{self, KeyPlace},
+};
 
 const SMALLEST_CONTEXT_TOKENS: u32 = 1024;
 
@@ -58,18 +55,12 @@ impl Config {
     pub(super) fn check_providers(&self) -> Result<()> {
         for (name, provider) in &self.keys.providers {
             let (span, provider) = (provider.span(), provider.get_ref());
-            let sources =
-                [provider.key_env.is_some(), provider.key_file.is_some(), provider.key_command.is_some()];
             let (span, problem) = match &provider.key {
-                Some(key) => {
-                    (key.span(), "keep the key out of this file: use key_env, key_file or key_command")
-                }
+                Some(key) => (key.span(), key::NOT_HERE),
                 None if !is_plain_name(name) => {
                     (span, "a provider's name is 1 to 32 letters, digits, _ and -")
                 }
-                None if sources.iter().filter(|is_given| **is_given).count() > 1 => {
-                    (span, "give only one of key_env, key_file and key_command")
-                }
+                None if provider.key_place().count() > 1 => (span, key::ONLY_ONE),
                 None if provider.context_tokens.is_some_and(|tokens| tokens < SMALLEST_CONTEXT_TOKENS) => {
                     (span, "context_tokens must be at least 1024")
                 }
@@ -138,38 +129,16 @@ impl Choice<'_> {
     }
 
     pub fn key(&self) -> Result<Option<String>> {
-        self.read_key().map_err(|problem| self.fault(problem))
-    }
-
-    fn read_key(&self) -> Result<Option<String>> {
-        let Provider { key_env, key_file, key_command, .. } = self.provider;
-        let text = match (key_env, key_file, key_command.as_deref()) {
-            (Some(variable), ..) => secret_variable(variable)?,
-            (_, Some(path), _) => {
-                let path = self.config.source.resolve(path)?;
-                fs::read_to_string(&path)
-                    .with_context(|| format!("cannot read its key file {}", path.display()))?
-            }
-            (.., Some([program, arguments @ ..])) => run_key_command(program, arguments)?,
-            (.., Some([])) => bail!("key_command is empty"),
-            (None, None, None) => return Ok(None),
-        };
-        // Password managers print notes after the secret.
-        let key = text
-            .trim_start_matches('\u{feff}')
-            .split(['\r', '\n'])
-            .map(str::trim)
-            .find(|line| !line.is_empty());
-        Ok(Some(key.context("its key is empty")?.into()))
+        self.provider.key_place().read(&self.config.source).map_err(|problem| self.fault(problem))
     }
 }
 
-fn run_key_command(program: &str, arguments: &[String]) -> Result<String> {
-    let output = Command::new(expand_tilde(program.as_ref())?)
-        .args(arguments)
-        .stderr(Stdio::inherit())
-        .output()
-        .with_context(|| format!("cannot run its key_command {program}"))?;
-    ensure!(output.status.success(), "its key_command failed ({})", output.status);
-    String::from_utf8(output.stdout).ok().context("its key_command did not print text")
+impl Provider {
+    pub(super) fn key_place(&self) -> KeyPlace<'_> {
+        KeyPlace {
+            variable: self.key_env.as_deref(),
+            file: self.key_file.as_deref(),
+            command: self.key_command.as_deref(),
+        }
+    }
 }

@@ -59,7 +59,7 @@ fn the_calls_of_one_round_run_together_and_answer_in_order() {
 fn a_note_is_written_unasked() {
     let home = home();
     let turn = home.ask(r#"call notes_create {"path":"shopping.md","text":"Oat milk"}"#);
-    assert_eq!(statuses(&turn), ["reported"], "{turn:#}");
+    assert_eq!(statuses(&turn), ["confirmed"], "{turn:#}");
     assert_eq!(fs::read_to_string(home.path("notes/shopping.md")).unwrap().trim(), "Oat milk");
 }
 

@@ -1,7 +1,6 @@
 //! MCP servers on stdio.
 
 mod call;
-mod process;
 mod session;
 mod supervisor;
 #[cfg(test)]

@@ -21,8 +21,11 @@ use tokio::{
     time::{error::Elapsed, timeout},
 };
 
-use super::{Link, McpConfig, Status, process::Pipes};
-use crate::limits::{START_TIMEOUT, TOOL_LIST_BYTES};
+use super::{Link, McpConfig, Status};
+use crate::{
+    limits::{START_TIMEOUT, TOOL_LIST_BYTES},
+    process::Pipes,
+};
 
 /// How a session opens. Revisions from 2026 on have no `initialize`.
 #[derive(Clone, Copy)]

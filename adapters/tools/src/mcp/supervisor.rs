@@ -15,12 +15,12 @@ use tracing::{Dispatch, dispatcher};
 
 use super::{
     Link, McpConfig, Status,
-    process::Process,
     session::{self, Ended, Opening},
 };
 use crate::{
+    folders::notes,
     limits::{DRAIN_WAIT, FIRST_RESTART_DELAY, LONGEST_RESTART_DELAY, STABLE_RUN},
-    notes,
+    process::Process,
 };
 
 pub struct Supervisor {
@@ -83,7 +83,7 @@ impl Supervisor {
     }
 
     async fn attempt(&self, opening: Opening) -> io::Result<Failure> {
-        let (mut process, pipes) = Process::spawn(&self.config)?;
+        let (mut process, pipes) = Process::spawn(&self.config.command, &self.config.env)?;
         let exited = async {
             process.exited().await?;
             // Its last answer may still be in the pipe, which a child of its own may hold open.

@@ -12,8 +12,12 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, task::JoinHandle};
 
-use super::{McpConfig, process::Process};
-use crate::Tools;
+use super::McpConfig;
+use crate::{
+    Tools,
+    process::Process,
+    testing::{self, notes_in},
+};
 
 const CALL: CallId = CallId { turn: TurnId([1; 16]), index: 2 };
 
@@ -45,7 +49,7 @@ impl Phone {
         let server = StandIn::new(dir.path());
         let mut config = config(&server);
         prepare(&mut config, &server);
-        let tools = Arc::new(Tools::start(dir.path().into(), vec![config]));
+        let tools = Arc::new(Tools::start(notes_in(dir.path()), vec![config]));
         tools.ready().await;
         Self { tools, server, _dir: dir }
     }
@@ -209,7 +213,7 @@ async fn mistakes_in_the_configuration_are_named() {
 async fn a_mute_server_holds_up_neither_readiness_nor_the_notes() {
     let phone = Phone::start_with(|config, _| config.command = vec!["sleep".into(), "600".into()]).await;
     assert_eq!(phone.problem(), "The MCP server phone is still starting.");
-    let listed = phone.tools.call(CALL, &ToolName::new("notes", "list"), "{}").await;
+    let listed = testing::call(&phone.tools.builtin, "notes.list", &json!({}), false).await;
     assert_eq!(listed.outcome, Outcome::Reported);
     phone.tools.shut_down().await;
 }
@@ -237,7 +241,7 @@ async fn shutting_down_ends_a_stuck_server_and_its_child() {
 async fn the_guard_alone_ends_a_stuck_server_and_its_child() {
     let dir = TempDir::new().unwrap();
     let server = StandIn::new(dir.path());
-    let (process, (output, mut input)) = Process::spawn(&config(&server)).unwrap();
+    let (process, (output, mut input)) = Process::spawn(&server.command(), &BTreeMap::new()).unwrap();
     let hang = json!({"id": 1, "method": "tools/call", "params": {"name": "hang"}});
     input.write_all(format!("{hang}\n").as_bytes()).await.unwrap();
     wait_until("the server's child", || server.running_pids().len() == 2);

@@ -1,81 +1,25 @@
 use std::{
     fs::{self, Permissions},
     os::unix::fs::{PermissionsExt, symlink},
-    path::PathBuf,
     sync::Arc,
 };
 
-use cos_engine::{
-    ids::{CallId, ToolName, TurnId},
-    limits::EXCERPT_BYTES,
-    ports::tool::{Class, Outcome, ToolOutcome, Toolbox},
-};
+use cos_engine::{limits::EXCERPT_BYTES, ports::tool::Class, redact::PLACEHOLDER};
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 use tokio::task::JoinSet;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{error::NoteError, folder::Folder, text::Note};
-use crate::{Tools, limits::NOTE_BYTES};
-
-const CALL: CallId = CallId { turn: TurnId([1; 16]), index: 0 };
-
-struct Home {
-    dir: TempDir,
-    tools: Tools,
-}
-
-impl Home {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let dir = TempDir::new().unwrap();
-        let home = Self { tools: Tools::start(dir.path().join("notes"), Vec::new()), dir };
-        fs::create_dir(home.path("")).unwrap();
-        for (path, text) in files {
-            fs::create_dir_all(home.path(path).parent().unwrap()).unwrap();
-            fs::write(home.path(path), text).unwrap();
-        }
-        home
-    }
-
-    fn path(&self, note: &str) -> PathBuf {
-        self.dir.path().join("notes").join(note)
-    }
-
-    fn stored(&self, note: &str) -> String {
-        fs::read_to_string(self.path(note)).unwrap()
-    }
-
-    fn file_count(&self) -> usize {
-        fs::read_dir(self.path("")).unwrap().count()
-    }
-
-    async fn call(&self, tool: &str, arguments: Value, expected: Outcome) -> String {
-        let ToolOutcome { outcome, text, tainted } =
-            self.tools.call(CALL, &ToolName::new("notes", tool), &arguments.to_string()).await;
-        assert_eq!((outcome, tainted), (expected, false), "{tool} {arguments}: {text}");
-        text
-    }
-
-    async fn works(&self, tool: &str, arguments: Value) -> String {
-        self.call(tool, arguments, Outcome::Reported).await
-    }
-
-    async fn fails(&self, tool: &str, arguments: Value, cause: &str) {
-        let text = self.call(tool, arguments, Outcome::Failed).await;
-        assert!(text.contains(cause), "expected `{cause}` in: {text}");
-    }
-
-    async fn refuses_every_write(&self, path: &str, cause: &str) {
-        for tool in ["create", "append", "edit"] {
-            self.fails(tool, json!({"path": path, "text": "x", "old": "a", "new": "x"}), cause).await;
-        }
-    }
-}
+use super::Home;
+use crate::{
+    folders::{error::FolderError, folder::Folder, text::Text},
+    limits::{FILE_BYTES, PAGE_BYTES, SNIPPET_BYTES},
+    testing::{SECRET, call_of},
+};
 
 #[tokio::test]
 async fn reads_are_reads_and_writes_are_drafts() {
-    for tool in Home::with(&[]).tools.tools().iter() {
+    for tool in Home::with(&[]).tools.tools() {
         let reads = ["notes.list", "notes.read", "notes.search"].contains(&tool.name.as_str());
         assert_eq!(tool.traits.class, if reads { Class::Read } else { Class::Draft });
         assert_eq!(serde_json::from_str::<Value>(&tool.parameters).unwrap()["type"], "object");
@@ -86,14 +30,14 @@ async fn reads_are_reads_and_writes_are_drafts() {
 async fn a_note_is_created_once_then_extended_and_edited() {
     let home = Home::with(&[]);
     let path = "trips/2027/porto.md";
-    home.fails("append", json!({"path": path, "text": "x"}), "no such note").await;
+    home.fails("append", json!({"path": path, "text": "x"}), "no such file").await;
     home.works("create", json!({"path": path, "text": "train at 9"})).await;
     home.fails("create", json!({"path": path, "text": ""}), "exists").await;
     home.works("append", json!({"path": path, "text": "dinner at 999"})).await;
     for ambiguous in ["at 9", "99", ""] {
         home.fails("edit", json!({"path": path, "old": ambiguous, "new": ""}), "one place").await;
     }
-    home.fails("edit", json!({"path": path, "old": "bus", "new": ""}), "not in the note").await;
+    home.fails("edit", json!({"path": path, "old": "bus", "new": ""}), "not in the file").await;
     home.fails("edit", json!({"path": path, "old": "train"}), "missing field `new`").await;
     home.works("edit", json!({"path": path, "old": "999", "new": "8"})).await;
     assert_eq!(home.works("read", json!({"path": path})).await, "train at 9\ndinner at 8\n");
@@ -133,8 +77,8 @@ async fn only_visible_markdown_inside_the_folder_is_reached() {
     }
     let absolute = home.path("in.md");
     for (path, cause) in [
-        ("../out/a.md", "inside the notes folder"),
-        (absolute.to_str().unwrap(), "inside the notes folder"),
+        ("../out/a.md", "inside the folder"),
+        (absolute.to_str().unwrap(), "inside the folder"),
         (".git/a.md", "hidden"),
         ("git/a.md", "hidden"),
         ("away/a.md", "outside"),
@@ -193,19 +137,19 @@ async fn search_ranks_notes_and_says_where_to_read() {
     let home = Home::with(&[("a.md", "café, café"), ("b.md", &long), ("c.md", "tea"), ("porto.md", "")]);
     let found = home.works("search", json!({"query": "Cafe porto?"})).await;
     assert_eq!(found, "b.md\n  The CAFÉ in Porto [offset 21000]\nporto.md\na.md\n  café, café");
-    assert!(home.works("search", json!({"query": "milk"})).await.starts_with("No note"));
+    assert!(home.works("search", json!({"query": "milk"})).await.starts_with("Nothing"));
     home.fails("search", json!({"query": " ? "}), "words to search for").await;
 }
 
 #[tokio::test]
 async fn an_unreadable_note_is_named_and_hides_nothing() {
-    let home = Home::with(&[("big.md", &"x".repeat(NOTE_BYTES + 1)), ("good.md", "tea")]);
+    let home = Home::with(&[("big.md", &"x".repeat(FILE_BYTES + 1)), ("good.md", "tea")]);
     fs::write(home.path("bad.md"), b"tea\ncaf\xe9").unwrap();
     home.fails("read", json!({"path": "bad.md"}), "not UTF-8 text (see line 2)").await;
     home.fails("append", json!({"path": "bad.md", "text": "x"}), "not UTF-8").await;
     let found = home.works("search", json!({"query": "tea"})).await;
-    assert!(found.starts_with("good.md\n  tea\n[Skipped bad.md: The note is not UTF-8"), "{found}");
-    assert!(found.contains("[Skipped big.md: A note has at most 8 MiB"), "{found}");
+    assert!(found.starts_with("good.md\n  tea\n[Skipped bad.md: The file is not UTF-8"), "{found}");
+    assert!(found.contains("[Skipped big.md: A file has at most 8 MiB"), "{found}");
 }
 
 #[tokio::test]
@@ -229,12 +173,36 @@ async fn simultaneous_appends_all_land() {
 #[tokio::test]
 async fn the_owners_edit_during_a_write_wins() {
     let home = Home::with(&[("a.md", "first")]);
-    let written = Folder::open(&home.path(""), CALL).unwrap().change("a.md", |note| {
+    let call = call_of(&json!({}), false);
+    let written = Folder::of_notes(&home.path(""), &call).unwrap().change("a.md", |note| {
         fs::write(home.path("a.md"), "owner").unwrap();
         Ok(note.appended("model"))
     });
-    assert!(matches!(written, Err(NoteError::ChangedMeanwhile)));
+    assert!(matches!(written, Err(FolderError::ChangedMeanwhile)));
     assert_eq!((home.stored("a.md").as_str(), home.file_count()), ("owner", 1));
+}
+
+#[tokio::test]
+async fn a_note_with_bare_carriage_returns_keeps_them() {
+    let home = Home::with(&[("a.md", "one\rtwo\rthree\r")]);
+    assert_eq!(home.works("read", json!({"path": "a.md"})).await, "one\ntwo\nthree\n");
+    home.works("edit", json!({"path": "a.md", "old": "two\nthree", "new": "2\n3"})).await;
+    home.works("append", json!({"path": "a.md", "text": "4"})).await;
+    assert_eq!(home.stored("a.md"), "one\r2\r3\r4\r");
+}
+
+#[tokio::test]
+async fn no_page_or_snippet_shows_part_of_a_credential() {
+    let across = |cut: usize| format!("tea {} {SECRET} end", "x".repeat(cut - 14));
+    let home = Home::with(&[("page.md", &across(PAGE_BYTES)), ("snippet.md", &across(SNIPPET_BYTES))]);
+    let mut seen = home.works("search", json!({"query": "tea end"})).await;
+    for offset in [0, PAGE_BYTES - 9, PAGE_BYTES] {
+        seen += &home.works("read", json!({"path": "page.md", "offset": offset})).await;
+    }
+    assert!(seen.contains(PLACEHOLDER) && !SECRET.split(' ').any(|word| seen.contains(word)));
+
+    home.works("edit", json!({"path": "page.md", "old": "end", "new": "fin"})).await;
+    assert!(home.stored("page.md").contains(SECRET));
 }
 
 proptest! {
@@ -242,16 +210,16 @@ proptest! {
 
     #[test]
     fn an_edit_means_the_same_however_the_note_was_saved(
-        text in "[abé\n]{1,16}", ends: [Index; 2], new in "[xé\n]{0,4}", bom: bool, crlf: bool, nfd: bool,
+        text in "[abé\n]{1,16}", ends: [Index; 2], new in "[xé\n]{0,4}", bom: bool, end in 0..3_usize, nfd: bool,
     ) {
         let letters: Vec<_> = text.chars().collect();
         let [one, other] = ends.map(|end| end.index(letters.len()));
         let old: String = letters[one.min(other)..=one.max(other)].iter().collect();
         let saved = if nfd { text.nfd().collect() } else { text.clone() };
-        let saved = ["", "\u{feff}"][usize::from(bom)].to_owned() + &saved.replace('\n', ["\n", "\r\n"][usize::from(crlf)]);
+        let saved = ["", "\u{feff}"][usize::from(bom)].to_owned() + &saved.replace('\n', ["\n", "\r\n", "\r"][end]);
 
-        let edited = Note::decode(saved.into()).unwrap().edited(&old, &new);
-        let seen = edited.ok().map(|stored| Note::decode(stored.into()).unwrap().text());
+        let edited = Text::decode(saved.into()).unwrap().edited(&old, &new);
+        let seen = edited.ok().map(|edited| edited.plain());
         prop_assert_eq!(seen, (text.find(&old) == text.rfind(&old)).then(|| text.replacen(&old, &new, 1)));
     }
 }

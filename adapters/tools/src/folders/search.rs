@@ -1,69 +1,59 @@
-//! `notes.search`
+//! `notes.search` and `files.search`
 
 use std::{cmp::Reverse, collections::BTreeSet, iter};
 
-use cos_engine::ports::tool::Class;
+use cos_engine::{ports::tool::ToolOutcome, redact::Redactor};
 use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{
-    NoteTool,
-    error::NoteError,
-    folder::{Folder, Skipped},
-    parse,
-    path::shown,
-    text::head,
-};
-use crate::limits::{
-    PAGE_BYTES, SEARCH_BYTES, SEARCH_RESULTS, SEARCH_WORDS, SNIPPET_BYTES, SNIPPETS_PER_NOTE,
+use super::{Job, error::FolderError, reported, walk::Skipped};
+use crate::{
+    limits::{PAGE_BYTES, SEARCH_BYTES, SEARCH_RESULTS, SEARCH_WORDS, SNIPPET_BYTES, SNIPPETS_PER_FILE},
+    page::head,
 };
 
-pub const TOOL: NoteTool = NoteTool {
-    name: "search",
-    class: Class::Read,
-    description: "Find the owner's notes by a few key words, best first.",
-    parameters: r#"{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}"#,
-    run,
-};
+pub const PARAMETERS: &str =
+    r#"{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}"#;
 
 #[derive(Deserialize)]
 struct Arguments {
     query: String,
 }
 
-fn run(folder: &Folder, arguments: &str) -> Result<String, NoteError> {
-    let query = Query::new(&parse::<Arguments>(arguments)?.query)?;
+pub fn run(job: &Job) -> Result<ToolOutcome, FolderError> {
+    let query = Query::new(&job.call.parse::<Arguments>()?.query)?;
     let mut skipped = Skipped::default();
     let mut best = Vec::<Hit>::new();
     let (mut bytes_read, mut matching) = (0, 0);
-    for path in folder.notes("", &mut skipped)? {
+    for found in job.walk("", &mut skipped)? {
         if bytes_read > SEARCH_BYTES {
-            skipped.cut_short(format!("Only the first {} MiB of notes were searched.", SEARCH_BYTES >> 20));
+            skipped.cut_short(format!("Only the first {} MiB were searched.", SEARCH_BYTES >> 20));
             break;
         }
-        let text = match folder.read(&path) {
-            Ok(note) => note.text(),
+        let (text, tainted) = match found.folder.read(&found.path) {
+            Ok(file) => found.folder.view(&file),
             Err(error) => {
-                skipped.add(&path, &error);
+                skipped.add(&found.folder, &found.path, &error);
                 continue;
             }
         };
         bytes_read += text.len();
-        let path = shown(&path);
-        let score = query.score(&path, &text);
+        let score = query.score(&found.shown, &text);
         if score.words > 0 {
             matching += 1;
-            best.insert(best.partition_point(|hit| hit.score >= score), Hit { score, path, text });
+            let hit = Hit { score, path: found.shown, text, tainted };
+            best.insert(best.partition_point(|hit| hit.score >= score), hit);
             best.truncate(SEARCH_RESULTS);
         }
     }
-    let mut parts: Vec<_> = best.iter().map(|hit| hit.describe(&query)).collect();
+    let mut parts: Vec<_> = best.iter().map(|hit| hit.describe(&query, &job.redactor)).collect();
     match matching - best.len() {
-        0 if best.is_empty() => parts.push("No note has any of those words.".to_owned()),
+        0 if best.is_empty() => parts.push("Nothing has any of those words.".to_owned()),
         0 => {}
-        more => parts.push(format!("[{more} more notes match less well.]")),
+        more => parts.push(format!("[{more} more match less well.]")),
     }
-    Ok(skipped.after(parts.join("\n")))
+    let tainted = skipped.tainted || best.iter().any(|hit| hit.tainted);
+    Ok(reported(skipped.after(parts.join("\n")), tainted))
 }
 
 struct Query {
@@ -79,11 +69,11 @@ struct Score {
 }
 
 impl Query {
-    fn new(text: &str) -> Result<Self, NoteError> {
+    fn new(text: &str) -> Result<Self, FolderError> {
         let text = folded(text);
         let words = text.split_whitespace().map(|word| word.trim_matches(|c: char| c.is_ascii_punctuation()));
         let words: BTreeSet<_> = words.filter(|word| !word.is_empty()).map(String::from).collect();
-        if (1..=SEARCH_WORDS).contains(&words.len()) { Ok(Self { words }) } else { Err(NoteError::Query) }
+        if (1..=SEARCH_WORDS).contains(&words.len()) { Ok(Self { words }) } else { Err(FolderError::Query) }
     }
 
     fn score(&self, path: &str, text: &str) -> Score {
@@ -103,15 +93,17 @@ struct Hit {
     score: Score,
     path: String,
     text: String,
+    tainted: bool,
 }
 
 impl Hit {
     /// Its path, then its best passages. One that may be past the first page says where to read from.
-    fn describe(&self, query: &Query) -> String {
-        let scored = passages(&self.text).map(|(at, passage)| (query.score("", passage).words, at, passage));
+    fn describe(&self, query: &Query, redactor: &Redactor) -> String {
+        let text = redactor.redact(&self.text);
+        let scored = passages(&text).map(|(at, passage)| (query.score("", passage).words, at, passage));
         let mut best: Vec<_> = scored.filter(|&(words, ..)| words > 0).collect();
         best.sort_by_key(|&(words, ..)| Reverse(words));
-        let lines = best.into_iter().take(SNIPPETS_PER_NOTE).map(|(_, offset, passage)| {
+        let lines = best.into_iter().take(SNIPPETS_PER_FILE).map(|(_, offset, passage)| {
             let place = if offset < PAGE_BYTES / 2 { String::new() } else { format!(" [offset {offset}]") };
             format!("\n  {}{place}", passage.trim())
         });

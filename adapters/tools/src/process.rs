@@ -1,9 +1,10 @@
-//! A server's processes, which never outlive cos.
+//! The processes of a server or a command, which never outlive cos.
 //!
 //! The server joins the process group of a small shell, the guard, which waits on a pipe that only cos
 //! holds. However cos ends, the kernel closes that pipe, and the guard ends the whole group.
 
 use std::{
+    collections::BTreeMap,
     env, io,
     process::{ExitStatus, Stdio},
 };
@@ -16,12 +17,20 @@ use tokio::{
     time::timeout,
 };
 
-use super::McpConfig;
 use crate::limits::{DRAIN_WAIT, STDERR_TAIL_BYTES, STOP_WAIT};
 
-/// The first pause lets a server leave by itself, now that its input has closed.
-const GUARD: &str =
-    "trap '' HUP INT TERM TTIN TTOU; read -r line; sleep 0.2; kill -s TERM 0; sleep 0.4; kill -s KILL 0";
+/// `below` are the groups that descendants have started, as `timeout` and `setsid` do. The first pause lets
+/// a server leave by itself, now that its input has closed.
+const GUARD: &str = r#"trap '' HUP INT TERM TTIN TTOU; read -r line
+below=$(ps -A -o pid= -o ppid= -o pgid= | awk -v guard=$$ '
+    { group[$1] = $3; if ($1 == $3) starter[$1] = $2 }
+    function end_below(above, leader) {
+        for (leader in starter) if (group[starter[leader]] == above && !seen[leader]++) {
+            print "-" leader; end_below(leader)
+        }
+    }
+    END { end_below(guard) }')
+sleep 0.2; kill -s TERM -- $below 0; sleep 0.4; kill -s KILL -- $below 0"#;
 
 const INHERITED: [&str; 10] =
     ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
@@ -44,13 +53,13 @@ pub struct Remains {
 }
 
 impl Process {
-    pub fn spawn(config: &McpConfig) -> io::Result<(Self, Pipes)> {
-        let (program, arguments) = config.command.split_first().ok_or(io::Error::other("it is empty"))?;
+    pub fn spawn(words: &[String], env: &BTreeMap<String, String>) -> io::Result<(Self, Pipes)> {
+        let (program, arguments) = words.split_first().ok_or(io::Error::other("it is empty"))?;
         let guard =
             command("/bin/sh", 0).args(["-c", GUARD]).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let group =
             guard.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
-        let mut server = command(program, group.as_raw_pid()).args(arguments).envs(&config.env).spawn()?;
+        let mut server = command(program, group.as_raw_pid()).args(arguments).envs(env).spawn()?;
         let pipes = server.stdout.take().zip(server.stdin.take()).zip(server.stderr.take());
         let (pipes, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let (tail, stderr_tail) = watch::channel(Vec::new());

@@ -1,0 +1,135 @@
+//! The tools that are part of cos: which are on offer, and why the others are not.
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
+
+use async_trait::async_trait;
+use cos_engine::{
+    arguments::Path,
+    broker::Permit,
+    ids::{CallId, ToolName},
+    policy::Handling,
+    ports::tool::{Class, Tool, ToolOutcome, Traits, Unbound},
+    redact::Redactor,
+};
+use serde::de::DeserializeOwned;
+
+use crate::{
+    folders::{self, FilesConfig},
+    shell::{self, ShellConfig},
+    web::{self, WebConfig},
+};
+
+/// By default, only the notes tools are on.
+#[derive(Default)]
+pub struct BuiltinConfig {
+    /// It is never created here.
+    pub notes: PathBuf,
+    pub files: FilesConfig,
+    pub web: Option<WebConfig>,
+    pub shell: Option<ShellConfig>,
+}
+
+pub struct Builtin {
+    entries: Vec<Entry>,
+}
+
+pub(crate) struct Entry {
+    tool: Tool,
+    runner: Switch,
+}
+
+/// What runs a tool, or else how the owner switches it on.
+pub(crate) type Switch = Result<Box<dyn Runner>, &'static str>;
+
+#[async_trait]
+pub(crate) trait Runner: Send + Sync {
+    async fn run(&self, call: Call) -> ToolOutcome;
+}
+
+pub(crate) struct Call {
+    pub id: CallId,
+    pub arguments: Arc<str>,
+    /// Its arguments may repeat outside text.
+    pub tainted: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("The arguments are wrong: {0}.")]
+pub(crate) struct WrongArguments(serde_json::Error);
+
+impl Builtin {
+    /// It touches neither the disk nor the network.
+    pub fn new(config: BuiltinConfig, redactor: &Redactor) -> Self {
+        let entries = folders::entries(config.notes, config.files, redactor)
+            .chain(web::entries(config.web, redactor))
+            .chain([shell::entry(config.shell, redactor)]);
+        Self { entries: entries.collect() }
+    }
+
+    pub(crate) fn tools(&self) -> impl Iterator<Item = Tool> {
+        self.entries.iter().filter(|entry| entry.runner.is_ok()).map(|entry| entry.tool.clone())
+    }
+
+    /// The tools that are off, each with how to switch it on.
+    pub(crate) fn unbound(&self) -> impl Iterator<Item = Unbound> {
+        self.entries.iter().filter_map(|Entry { tool, runner }| {
+            runner.as_ref().err().map(|&reason| Unbound { name: tool.name.clone(), reason: reason.into() })
+        })
+    }
+
+    /// Nothing if no such tool is on.
+    pub(crate) async fn call(&self, name: &ToolName, call: Call) -> Option<ToolOutcome> {
+        let entry = self.entries.iter().find(|entry| entry.tool.name == *name)?;
+        Some(entry.runner.as_ref().ok()?.run(call).await)
+    }
+}
+
+impl Entry {
+    pub fn new(name: ToolName, class: Class, description: &str, parameters: &str, runner: Switch) -> Self {
+        let traits = Traits { class, idempotent: false };
+        Self {
+            tool: Tool { name, description: description.into(), parameters: parameters.into(), traits },
+            runner,
+        }
+    }
+}
+
+impl Call {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, WrongArguments> {
+        serde_json::from_str(&self.arguments).map_err(WrongArguments)
+    }
+}
+
+impl From<&Permit> for Call {
+    fn from(permit: &Permit) -> Self {
+        Self { id: permit.call(), arguments: permit.arguments().into(), tainted: permit.is_tainted() }
+    }
+}
+
+/// What the broker should know of the built-in tools beyond their classes.
+pub fn handling() -> HashMap<ToolName, Handling> {
+    let path = || vec![Path::from("path")];
+    let write = Handling { destination: path(), touches: Some(path()), echoes: true, ..Handling::default() };
+    let echo = Handling { echoes: true, ..Handling::default() };
+    let fetch = Handling { address: Some("url".into()), ..Handling::default() };
+    let groups: [(&[&str], _); 3] = [
+        (&["notes.create", "notes.append", "notes.edit", "files.create", "files.edit"], write),
+        (
+            &[
+                "notes.list",
+                "notes.read",
+                "notes.search",
+                "files.list",
+                "files.read",
+                "files.search",
+                "shell.run",
+            ],
+            echo,
+        ),
+        (&["web.fetch"], fetch),
+    ];
+    groups
+        .iter()
+        .flat_map(|(names, handling)| names.iter().map(|name| (ToolName::fixed(name), handling.clone())))
+        .collect()
+}

@@ -1,0 +1,145 @@
+//! `[web]`, `[files]` and `[shell]`: the built-in tools that are off until the owner asks for them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result, ensure};
+use cos_tools::{BuiltinConfig, FilesConfig, Grant, SearchConfig, ShellConfig, WebConfig};
+use serde::{Deserialize, de::IgnoredAny};
+use toml::Spanned;
+
+use super::{
+    Config, Source, is_plain_name,
+    key::{self, KeyPlace},
+};
+use crate::home::expand_tilde;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Web {
+    search: Option<Service>,
+    url: Option<String>,
+    key_env: Option<String>,
+    key_file: Option<PathBuf>,
+    key_command: Option<Vec<String>>,
+    /// Only here so that it can be refused with advice.
+    key: Option<IgnoredAny>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Service {
+    Searxng,
+    Brave,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = r#"a table such as { path = "~/Documents" }"#)]
+pub(super) struct Folder {
+    path: PathBuf,
+    #[serde(default)]
+    writable: bool,
+    #[serde(default)]
+    trusted: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Shell {
+    enabled: bool,
+    folder: Option<Spanned<PathBuf>>,
+}
+
+impl Config {
+    /// Adds the search service's key to `secrets`.
+    pub fn builtin(&self, secrets: &mut Vec<String>) -> Result<BuiltinConfig> {
+        let (web, files, shell) = (self.web(secrets)?, self.files()?, self.shell()?);
+        for (name, is_on) in
+            [("web", web.is_some()), ("files", !files.grants.is_empty()), ("shell", shell.is_some())]
+        {
+            if let Some(server) = self.keys.mcp.get(name).filter(|_| is_on) {
+                let problem =
+                    format!("the built-in tools of [{name}] have this name; give the server another");
+                return Err(self.source.fault(server.span(), problem));
+            }
+        }
+        Ok(BuiltinConfig { notes: self.notes()?, files, web, shell })
+    }
+
+    fn web(&self, secrets: &mut Vec<String>) -> Result<Option<WebConfig>> {
+        let Some(web) = &self.keys.web else { return Ok(None) };
+        let search = web.get_ref().search(&self.source, secrets);
+        let search =
+            search.map_err(|problem| self.source.fault(web.span(), format!("[web]: {problem:#}")))?;
+        Ok(Some(WebConfig { search }))
+    }
+
+    fn files(&self) -> Result<FilesConfig> {
+        let grants = self.keys.files.iter().map(|(name, folder)| {
+            let grant = folder.get_ref().grant(name, &self.source);
+            grant.map_err(|problem| self.source.fault(folder.span(), format!("folder {name}: {problem}")))
+        });
+        let of_providers = self.keys.providers.values().map(|provider| provider.get_ref().key_place());
+        let places = of_providers.chain(self.keys.web.iter().map(|web| web.get_ref().key_place()));
+        let key_files = places.filter_map(|place| place.file).map(|file| self.source.resolve(file));
+        Ok(FilesConfig {
+            grants: grants.collect::<Result<_>>()?,
+            secrets: key_files.chain([Ok(self.source.home.root().into())]).collect::<Result<_>>()?,
+        })
+    }
+
+    fn shell(&self) -> Result<Option<ShellConfig>> {
+        let folder = match &self.keys.shell {
+            Shell { enabled: false, .. } => return Ok(None),
+            Shell { folder: None, .. } => expand_tilde(Path::new("~"))?,
+            Shell { folder: Some(named), .. } => self
+                .source
+                .folder(named.get_ref())
+                .map_err(|problem| self.source.fault(named.span(), problem))?,
+        };
+        Ok(Some(ShellConfig { folder }))
+    }
+}
+
+impl Web {
+    fn key_place(&self) -> KeyPlace<'_> {
+        KeyPlace {
+            variable: self.key_env.as_deref(),
+            file: self.key_file.as_deref(),
+            command: self.key_command.as_deref(),
+        }
+    }
+
+    fn search(&self, source: &Source, secrets: &mut Vec<String>) -> Result<Option<SearchConfig>> {
+        let (url, place) = (self.url.as_deref(), self.key_place());
+        ensure!(self.key.is_none(), key::NOT_HERE);
+        ensure!(place.count() <= 1, key::ONLY_ONE);
+        let search = match self.search {
+            None => {
+                ensure!(url.is_none() && place.count() == 0, r#"add search = "searxng" or search = "brave""#);
+                return Ok(None);
+            }
+            Some(Service::Searxng) => {
+                ensure!(place.count() == 0, "SearXNG takes no key");
+                SearchConfig::searxng(url.context(r#"SearXNG needs a url, such as "http://127.0.0.1:8888""#)?)
+            }
+            Some(Service::Brave) => {
+                let key = place.read(source)?.context("Brave needs key_env, key_file or key_command")?;
+                secrets.push(key.clone());
+                SearchConfig::brave(url, &key)
+            }
+        };
+        search.map(Some).map_err(Error::msg)
+    }
+}
+
+impl Folder {
+    fn grant(&self, name: &str, source: &Source) -> Result<Grant> {
+        ensure!(is_plain_name(name), "its name must be 1 to 32 letters, digits, _ and -");
+        let root = source.folder(&self.path)?;
+        ensure!(
+            !root.canonicalize()?.starts_with(source.home.root().canonicalize()?),
+            "it is in the home of cos, which no tool may reach"
+        );
+        Ok(Grant { name: name.into(), root, writable: self.writable, trusted: self.trusted })
+    }
+}
