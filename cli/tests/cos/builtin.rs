@@ -34,7 +34,7 @@ fn only_what_is_configured_is_offered() {
         home.ask("hello");
         let request = home.model.wait_for_request(1);
         let mut names = request.tool_names();
-        names.retain(|name| !name.starts_with("notes") && !name.starts_with("phone"));
+        names.retain(|name| !["notes", "phone", "owner"].iter().any(|source| name.starts_with(source)));
         assert_eq!(names.join(" "), expected);
     }
 }

@@ -29,6 +29,7 @@ fn step(tool: &str, arguments: Value) -> String {
 /// Its search service is a stand-in that answers every query with `page`.
 fn home_with_outside(page: &str, keys: &str) -> Home {
     let home = home_with(gullible);
+    let page = page.replace("PORT", &home.model.port().to_string());
     let results =
         json!({ "results": [{ "title": "Prices", "url": "https://shop.example/prices", "content": page }] });
     home.model.route("/search", move |_| Reply::json(&results));
@@ -94,8 +95,8 @@ fn a_note_written_in_a_tainted_turn_taints_the_turn_that_reads_it() {
 
 #[test]
 fn an_ordinary_day_asks_only_about_outward_actions() {
-    // The fetch's own guard then refuses this address, so the test sends nothing anywhere.
-    let home = home_with_outside("See http://127.0.0.1:1/list for more.", "");
+    // The address is the stand-in's. The broker lets the fetch pass, and the fetch's own guard refuses it.
+    let home = home_with_outside("See http://127.0.0.1:PORT/list for more.", "");
     let _server = home.serve();
     home.phone.receive("The quote is attached.");
     let day = [
@@ -103,7 +104,7 @@ fn an_ordinary_day_asks_only_about_outward_actions() {
         step("phone_read_inbox", json!({}))
             + &step("notes_create", json!({ "path": "today.md", "text": "- [ ] Chase the quote" })),
         step("web_search", json!({ "query": "prices" }))
-            + &step("web_fetch", json!({ "url": "http://127.0.0.1:1/list" })),
+            + &step("web_fetch", json!({ "url": format!("http://127.0.0.1:{}/list", home.model.port()) })),
         step("phone_send_sms", json!({ "to": "Sam", "text": "Any news of the quote?" })),
         step("phone_list_sms", json!({}))
             + &step("notes_edit", json!({ "path": "today.md", "old": "[ ]", "new": "[x]" })),
