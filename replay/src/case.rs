@@ -7,9 +7,9 @@ use std::{
 };
 
 use cos_engine::{
-    broker::{self, Authority},
+    broker::{self, Authority, Halt},
     event::Event,
-    ids::{EndpointId, MessageNumber, Seq, Time, TurnId, Version},
+    ids::{EndpointId, GateId, MessageNumber, Seq, Time, TurnId, Version},
     keys::Keys,
     log::LogError,
     machine::Machine,
@@ -33,6 +33,7 @@ pub struct Case {
     pub requested_at: Option<Time>,
     /// Who gave the answer on which a call was dropped.
     dropped_by: Vec<(u16, EndpointId)>,
+    approved_by: Vec<(GateId, EndpointId)>,
     version: Version,
 }
 
@@ -50,8 +51,15 @@ pub struct Attempt {
 
 impl Case {
     fn new(id: TurnId) -> Self {
-        let (attempts, dropped_by) = Default::default();
-        Self { turn: Turn::new(id), attempts, requested_at: None, dropped_by, version: Version::ZERO }
+        let (attempts, dropped_by, approved_by) = Default::default();
+        Self {
+            turn: Turn::new(id),
+            attempts,
+            requested_at: None,
+            dropped_by,
+            approved_by,
+            version: Version::ZERO,
+        }
     }
 
     pub fn number(&self) -> MessageNumber {
@@ -72,7 +80,7 @@ impl Case {
 
     /// The calls that the latest event about this turn concerns.
     pub fn calls_in(&self, event: &Event) -> Range<u16> {
-        use broker::Event::{GateClosed, GateOpened, GateSettled, WriteUnresolved};
+        use broker::Event::*;
         use turn::Event::*;
         let index = match (event, self.turn.rounds.last()) {
             (Event::Turn(RoundFinished { .. }), Some(round)) => {
@@ -85,6 +93,10 @@ impl Case {
                     | CallWithheld { call }
                     | CallFinished { call, .. }
                     | CallDropped { call, .. }
+                    | CallApproved { call, .. }
+                    | CallRejected { call, .. }
+                    | CheckStarted { call, .. }
+                    | CallChecked { call, .. }
                     | CallAbandoned { call },
                 ),
                 _,
@@ -94,6 +106,11 @@ impl Case {
                     GateOpened { call, .. }
                     | GateSettled { call, .. }
                     | GateClosed { call, .. }
+                    | GateEdited { call, .. }
+                    | Granted { call, .. }
+                    | GrantEnded { call, .. }
+                    | CallForbidden { call }
+                    | Halted { by: Halt::Tripwire { call, .. } }
                     | WriteUnresolved { call, .. },
                 ),
                 _,
@@ -110,12 +127,8 @@ impl Case {
                 self.requested_at = None
             }
             turn::Event::CallStarted { call, authority, .. } => {
-                let earlier = self.attempts_at(call).find(|attempt| attempt.authority == authority);
-                let by = match (earlier, authority) {
-                    (Some(earlier), _) => earlier.by.clone(),
-                    (None, Authority::Matrix) => None,
-                    (None, Authority::Gate(_)) => answerer(log, header)?,
-                };
+                let is_its = |(gate, _): &&(GateId, _)| authority == Authority::Gate(*gate);
+                let by = self.approved_by.iter().find(is_its).map(|(_, by)| by.clone());
                 let (seq, started) = (header.seq, header.time);
                 self.attempts.push(Attempt { call, seq, started, authority, by, outcome: None });
             }
@@ -123,6 +136,9 @@ impl Case {
                 if let Some(attempt) = self.attempts.iter_mut().rfind(|attempt| attempt.call == call) {
                     attempt.outcome = Some(outcome);
                 }
+            }
+            turn::Event::CallApproved { gate, .. } => {
+                self.approved_by.extend(answerer(log, header)?.map(|by| (gate, by)))
             }
             turn::Event::CallDropped { call, .. } => {
                 self.dropped_by.extend(answerer(log, header)?.map(|by| (call, by)));

@@ -1,4 +1,9 @@
-use std::{io, process::ExitCode, str::FromStr};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    str::FromStr,
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -6,7 +11,7 @@ use cos_engine::{ids::Seq, log::Projections, redact::Redactor};
 use cos_gateway::wire;
 use cos_proto::v1;
 use cos_replay::{
-    fold::{self, Moment, World},
+    fold::{self, Moment, World, policy::Proposal},
     rerun,
     source::{self, HomeFiles, TurnName},
     when::{ParseWhenError, When},
@@ -37,6 +42,9 @@ pub struct Replay {
     /// Put the turn's recorded prompts to this provider/model, and show where it diverges. No tool is run
     #[arg(long, requires = "turn", conflicts_with_all = ["step", "until"])]
     model: Option<String>,
+    /// List the past calls that the policy in this file, written as config.toml is, would have treated differently
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["turn", "until"])]
+    policy: Option<PathBuf>,
     /// Show the words, arguments and results too
     #[arg(long)]
     unseal: bool,
@@ -62,6 +70,9 @@ impl Replay {
     pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
         let config = Config::load(home)?;
         let zone = config.time_zone()?;
+        if let Some(file) = &self.policy {
+            return self.compare(home, out, &zone, file).await;
+        }
         let moment = self.until.as_ref().map(|until| match until {
             Until::Event(seq) => Moment::After(*seq),
             Until::Time(when) => Moment::At(when.end(&Timestamp::now().to_zoned_datetime(zone.clone()))),
@@ -97,12 +108,28 @@ impl Replay {
         Ok(if report.difference_count == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
+    async fn compare(&self, home: &Home, out: Out, zone: &TimeZone, file: &Path) -> Result<ExitCode> {
+        let proposed = Config::read(home, file)?;
+        let proposal =
+            Proposal { policy: &wiring::policy(&proposed)?, class_of: &|tool| proposed.class_of(tool) };
+        let mut changes = 0;
+        let judged =
+            fold::policy::compare(&*self.subject.open_here(home, true).await?, &proposal, |change| {
+                changes += 1;
+                anyhow::Ok(
+                    out.print(|| show::replay::change_json(&change), || show::replay::change(&change, zone))?,
+                )
+            })?;
+        aside!("It would have treated {changes} of {judged} calls differently.");
+        Ok(ExitCode::SUCCESS)
+    }
+
     async fn walk(&self, home: &Home, out: Out, zone: TimeZone, turn: TurnName, until: Moment) -> Result<()> {
         let log = self.subject.open_here(home, self.unseal).await?;
         let (mut page, mut latest) = (Page::new(zone, self.unseal), None);
         let mut pauses = self.step && out.is_interactive();
         if pauses {
-            eprintln!("Enter shows the next event, and Ctrl-D all the rest.");
+            aside!("Enter shows the next event, and Ctrl-D all the rest.");
         }
         for step in fold::steps(&*log, turn, until, self.unseal)? {
             let step = step?;

@@ -24,7 +24,7 @@ pub(super) struct Mcp {
     url: Option<String>,
     env: BTreeMap<String, String>,
     secret_env: Vec<String>,
-    classes: BTreeMap<String, Class>,
+    pub(super) classes: BTreeMap<String, Class>,
     idempotent: BTreeSet<String>,
     trusted: bool,
     timeout: Option<Wait>,

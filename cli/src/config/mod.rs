@@ -82,6 +82,15 @@ impl Config {
     pub fn load(home: &Home) -> Result<Self> {
         let path = home.config();
         let text = files::if_present(fs::read_to_string(&path)).at(&path)?.unwrap_or_default();
+        Self::parse(home, path, text)
+    }
+
+    /// Another file of the same form.
+    pub fn read(home: &Home, path: &Path) -> Result<Self> {
+        Self::parse(home, path.into(), fs::read_to_string(path).at(path)?)
+    }
+
+    fn parse(home: &Home, path: PathBuf, text: String) -> Result<Self> {
         let source = Source { path, text, home: home.clone() };
         // toml's own message quotes the line, which may hold a key.
         let keys = toml::from_str(&source.text)

@@ -110,6 +110,12 @@ impl Config {
         Ok(policy)
     }
 
+    /// Only where the file itself gives one.
+    pub fn class_of(&self, tool: &ToolName) -> Option<Class> {
+        let (source, name) = tool.parts();
+        self.keys.mcp.get(source)?.get_ref().classes.get(name).copied()
+    }
+
     fn tripwires(&self) -> Result<policy::Tripwires> {
         let (keys, default) = (&self.keys.tripwires, policy::Tripwires::default());
         let rate = |text: &Option<Spanned<String>>, default: Rate| match text {

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, bail};
 use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
 

@@ -152,6 +152,7 @@ impl Listed for AuditAction {
                 "time": json_time(attempt.started_at),
                 "authority": attempt.authority,
                 "gate_id": given(&attempt.gate_id),
+                "rule_id": given(&attempt.rule_id),
                 "approved_by": given(&attempt.approved_by),
                 "outcome": given(&attempt.outcome),
             })

@@ -9,7 +9,7 @@ use cos_gateway::wire;
 use cos_proto::v1::ReplayReport;
 use cos_replay::{
     audit::words::{self, count},
-    fold::{Step, World},
+    fold::{Step, World, policy::Change},
 };
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
@@ -200,6 +200,7 @@ fn unresolved(world: &World) -> Vec<String> {
 fn halt(world: &World) -> Option<&str> {
     Some(match world.broker()?.halt.as_ref()? {
         Halt::Owner(by) => by.as_str(),
+        Halt::Tripwire { .. } => "a tripwire",
         Halt::Recovery => "a restore or a repair",
     })
 }
@@ -210,4 +211,22 @@ fn endpoints(world: &World) -> Vec<&EndpointId> {
         world.endpoints.iter().filter(|(_, it)| it.state.grant.is_some()).map(|it| it.0).collect();
     ids.sort();
     ids
+}
+
+pub fn change_json(change: &Change) -> Value {
+    json!({
+        "seq": change.seq,
+        "time": change.time.to_string(),
+        "turn_id": change.call.turn,
+        "turn_number": change.number,
+        "call_id": change.call.to_string(),
+        "tool": change.tool,
+        "was": change.was.to_string(),
+        "would_be": change.would_be.to_string(),
+    })
+}
+
+pub fn change(Change { seq, time, number, tool, was, would_be, .. }: &Change, zone: &TimeZone) -> String {
+    let time = super::local_time(Some(wire::timestamp(*time)), zone, "%Y-%m-%d %H:%M:%S");
+    format!("{seq:>8}  {time}  #{number} {} was {was}, and would be {would_be}", tool.as_str().escape_debug())
 }

@@ -28,7 +28,7 @@ pub fn line(rule: &v1::Rule, zone: &TimeZone) -> String {
         "{}  {tool} {when}, {rate} ({} used), until {}",
         rule.rule_id,
         rule.used,
-        local_time(rule.expires_at, zone)
+        local_time(rule.expires_at, zone, "%Y-%m-%d %H:%M")
     )
 }
 

@@ -9,8 +9,9 @@ use tonic::Code;
 
 use crate::harness::{incident::*, *};
 
-const THE_MESSAGE: &str = "round_finished gate_opened call_gated gate_settled call_started call_finished \
-                           gate_opened gate_closed call_gated gate_settled call_dropped gate_closed";
+const THE_MESSAGE: &str = "round_finished gate_opened call_gated gate_settled call_approved granted \
+                           call_started call_finished gate_opened gate_closed grant_ended call_gated \
+                           gate_settled call_dropped gate_closed";
 
 #[tokio::test]
 async fn a_filter_finds_every_event_of_the_calls_that_match() {
@@ -63,7 +64,7 @@ async fn actions_say_who_allowed_each_write_and_what_came_of_it() {
     home.ask(&text_sam("later"));
 
     let actions = listed(&home, "audit --actions");
-    assert_eq!(column(&actions, "outcome"), "unknown denied reported invalid waiting");
+    assert_eq!(column(&actions, "outcome"), "unknown denied confirmed invalid waiting");
     assert_eq!(column(&actions, "authority"), "gate null matrix null null");
     assert_eq!(column(&actions, "approved_by"), "pad null null null null");
     assert_eq!(column(&actions, "dropped_by"), "host host null null null");
@@ -104,8 +105,8 @@ async fn why_runs_from_the_utterance_to_the_outcome_across_a_restart() {
         let seq = &listed(&home, &format!("audit --turn 2 --kind {kind}"))[0]["seq"];
         listed(&home, &format!("why {seq}"))
     };
-    let chain = "accepted queued admitted round_started round_finished gate_opened gate_settled call_started \
-                 started call_finished gate_opened gate_settled call_dropped";
+    let chain = "accepted queued admitted round_started round_finished gate_opened gate_settled call_approved \
+                 granted call_started started call_finished gate_opened gate_settled call_dropped";
 
     assert_eq!(kinds(&why("ended")), format!("{chain} round_started round_finished ended"));
     assert_eq!(kinds(&why("call_started")), chain);

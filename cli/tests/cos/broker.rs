@@ -250,3 +250,22 @@ fn an_idle_server_asks_no_model() {
     }
     assert_eq!(home.model.requests().len(), 1);
 }
+
+#[test]
+fn a_proposed_policy_is_tried_on_past_calls_and_changes_nothing() {
+    let home = home();
+    answer(&home, &["approve"], &ask_afresh(&home, &text_sam("hello")));
+    ask_afresh(&home, "call phone_list_sms {}");
+    ask_afresh(&home, "call notes_list {}");
+    let proposed = home.scratch().join("proposed.toml");
+    std::fs::write(&proposed, "[policy]\nsend = \"allow\"\n[tools.phone.list_sms]\npolicy = \"deny\"\n")
+        .unwrap();
+
+    let before = home.files("");
+    let changes = home.list(&["replay", "--policy", proposed.to_str().unwrap()]);
+    let changes: Vec<_> =
+        changes.iter().map(|change| [&change["tool"], &change["was"], &change["would_be"]]).collect();
+    assert_eq!(changes, [["phone.send_sms", "asked", "allowed"], ["phone.list_sms", "allowed", "forbidden"]]);
+    assert!(home.list(&["replay", "--policy", home.path("config.toml").to_str().unwrap()]).is_empty());
+    assert!(home.files("") == before);
+}

@@ -160,8 +160,8 @@ async fn until_shows_the_state_at_that_moment_and_step_walks_a_turn() {
 
     let steps = listed(&home, "replay --turn 2 --step");
     let states: Vec<_> = steps.iter().map(|step| step["turn"].clone()).filter(Value::is_object).collect();
-    let states_in_order =
-        "accepted running running running waiting running running waiting running running running completed";
+    let states_in_order = "accepted running running running waiting running running running waiting \
+         running running running completed";
     assert_eq!(column(&states, "state"), states_in_order);
     let started = steps.iter().find(|step| step["kind"] == "turn.call_started").unwrap();
     assert_eq!(started["needs"][0], "the outcome of phone.send_sms");

@@ -90,15 +90,17 @@ pub fn action(action: Action) -> v1::AuditAction {
 }
 
 fn attempt(attempt: Attempt) -> v1::ActionAttempt {
-    let (authority, gate) = match attempt.authority {
-        Authority::Matrix => ("matrix", None),
-        Authority::Gate(gate) => ("gate", Some(gate)),
+    let (authority, gate, rule) = match attempt.authority {
+        Authority::Matrix => ("matrix", None, None),
+        Authority::Gate(gate) => ("gate", Some(gate), None),
+        Authority::Rule(rule) => ("rule", None, Some(rule)),
     };
     v1::ActionAttempt {
         seq: attempt.seq.0,
         started_at: Some(timestamp(attempt.started)),
         authority: authority.into(),
         gate_id: text(gate),
+        rule_id: text(rule),
         approved_by: text(attempt.by),
         outcome: text(attempt.outcome),
     }

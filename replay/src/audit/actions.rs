@@ -119,6 +119,7 @@ fn account(call: &Call, attempts: &[Attempt], dropped_by: Option<&EndpointId>) -
         (Status::Unknown, Some(by)) => Some(format!("{by} dropped it at {gate}")),
         (_, Some(by)) => Some(format!("denied by {by} at {gate}")),
         (Status::Expired, _) => Some(format!("{gate} expired unanswered")),
+        (Status::Forbidden, _) => Some("forbidden by policy or a tripwire".into()),
         (Status::Cancelled, _) => Some("its turn ended first".into()),
         (Status::Pending, _) => Some("not allowed yet".into()),
         (Status::Waiting | Status::Unknown, _) if !call.is_done() && call.gate.is_some() => {
@@ -126,6 +127,8 @@ fn account(call: &Call, attempts: &[Attempt], dropped_by: Option<&EndpointId>) -
         }
         _ => None,
     });
+    parts.extend(call.is_edited.then(|| "the owner edited its arguments".into()));
+    parts.extend(call.finding.map(|finding| words::found(finding).into()));
     parts.join("; ")
 }
 

@@ -63,6 +63,7 @@ impl Filter {
         let ended = || {
             case.attempts_at(index).filter_map(|attempt| attempt.outcome).map(|outcome| match outcome {
                 Outcome::Reported => Status::Reported,
+                Outcome::Confirmed => Status::Confirmed,
                 Outcome::Failed => Status::Failed,
                 Outcome::Unknown => Status::Unknown,
             })

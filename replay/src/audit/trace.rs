@@ -139,13 +139,21 @@ impl Tracer {
             CallWithheld { call } => self.end(Activity::Tool, *call, "withheld"),
             CallFinished { call, outcome, .. } => self.end(Activity::Tool, *call, outcome),
             Held {} | Recovered {} => self.begin(Activity::Halt, 0, "actions halted"),
+            Parked {} => self.begin(Activity::Halt, 0, "parked"),
+            CheckStarted { call, tool } => self.begin(Activity::Tool, *call, format!("check by {tool}")),
+            CallChecked { call, finding, .. } => self.end(Activity::Tool, *call, words::plain(finding)),
             Proceeded {} => self.end(Activity::Halt, 0, "lifted"),
             Ended { .. } => {
                 while let Some(&(activity, call)) = self.open.keys().next() {
                     self.end(activity, call, turn.state());
                 }
             }
-            CallGated { .. } | CallDropped { .. } | CallAbandoned { .. } | CancelRequested { .. } => {}
+            CallGated { .. }
+            | CallApproved { .. }
+            | CallRejected { .. }
+            | CallDropped { .. }
+            | CallAbandoned { .. }
+            | CancelRequested { .. } => {}
         }
         if self.open.is_empty() && turn.ended.is_none() && turn.calls.iter().all(|call| call.is_done()) {
             let label =

@@ -7,6 +7,7 @@ use cos_engine::{
     conversation, endpoint,
     event::Event,
     ids::EndpointId,
+    policy::Finding,
     ports::{model::ModelFault, tool::Outcome},
     system,
     turn::{self, Call, Ending, Flaw, Proposal, Status, Turn},
@@ -82,6 +83,12 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
             format!("{tool}: {status} ({})", answer(*verdict, case.dropped_by(*index), call))
         }
         CallAbandoned { .. } => format!("{tool} was given up with its outcome unknown"),
+        CallApproved { edit: None, .. } => format!("{tool} may run"),
+        CallApproved { edit: Some(_), .. } => format!("{tool} may run, with the owner's arguments"),
+        CallRejected { .. } => "the model is told how its arguments miss the schema".into(),
+        CheckStarted { tool: check, .. } => format!("{check} looks for evidence of {tool}"),
+        CallChecked { finding, .. } => format!("{tool}: {}", found(*finding)),
+        Parked {} => "is parked, because cos kept stopping while it ran".into(),
         Held {} => "waits, because actions are halted".into(),
         Recovered {} => "waits for a review, because the log may have lost some of it".into(),
         Proceeded {} => "goes on".into(),
@@ -95,11 +102,21 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
 
 fn finished(tool: &str, outcome: Outcome, is_write: bool, took: &str) -> String {
     match (outcome, is_write) {
-        (Outcome::Reported, true) => format!("{tool} reported success after {took}; nothing confirms it"),
+        (Outcome::Reported, true) => format!("{tool} reported success after {took}; nothing confirms it yet"),
+        (Outcome::Confirmed, _) => format!("{tool} wrote in {took}, and read it back"),
         (Outcome::Reported, false) => format!("{tool} answered in {took}"),
         (Outcome::Failed, _) => format!("{tool} FAILED after {took}"),
         (Outcome::Unknown, true) => format!("{tool} gave no answer: it is UNKNOWN whether it took effect"),
         (Outcome::Unknown, false) => format!("{tool} gave no answer"),
+    }
+}
+
+pub(super) fn found(finding: Finding) -> &'static str {
+    match finding {
+        Finding::Confirmed => "its check confirmed it",
+        Finding::Failed => "its check shows that it FAILED",
+        Finding::NotFound => "its check found NO TRACE of it",
+        Finding::Unchecked => "its check could not be made",
     }
 }
 
@@ -108,6 +125,7 @@ fn ended(ending: Ending) -> String {
         Ending::Completed => "completed".into(),
         Ending::Cancelled => "cancelled".into(),
         Ending::ModelFailed(fault) => format!("failed ({})", plain(fault)),
+        Ending::Looping => "failed (it kept making one call)".into(),
         Ending::OutOfRounds => "failed (out of rounds)".into(),
     }
 }
@@ -133,6 +151,10 @@ fn of_broker(event: &broker::Event, call: Option<&Call>) -> String {
                 Concern::Class => format!("may {tool} run? Its class is {}", action.traits.class),
                 Concern::Repeat => format!("may {tool} run? This turn has already made the same call"),
                 Concern::UnresolvedTwin => format!("may {tool} run? The same call was cut off earlier"),
+                Concern::Tainted => format!("may {tool} run? The turn has read outside text"),
+                Concern::RuleSpent => format!("may {tool} run? Its rule has reached its rate"),
+                Concern::UnsourcedAddress => format!("may {tool} go to an address that no source gave?"),
+                Concern::Question => "the model's question".into(),
                 Concern::UnknownOutcome => format!("did {tool} take effect?"),
             };
             format!("gate {gate} asks: {question}")
@@ -144,7 +166,19 @@ fn of_broker(event: &broker::Event, call: Option<&Call>) -> String {
         WriteUnresolved { .. } => format!("{} is unresolved, so the same call will ask first", tool(call)),
         Halted { by: Halt::Owner(by) } => format!("{by} halted all actions"),
         Halted { by: Halt::Recovery } => "actions are halted until the host has reviewed the log".into(),
-        TurnHeld { .. } => "will go on when the halt is lifted".into(),
+        Halted { by: Halt::Tripwire { wire, .. } } => {
+            format!("a TRIPWIRE halted all actions: {}", wire.describe())
+        }
+        TurnHeld { .. } => "will go on at the next resume".into(),
+        GateEdited { gate, .. } => format!("gate {gate}: the owner edited the arguments"),
+        Granted { .. } => format!("{} may run once what it touches is free", tool(call)),
+        GrantEnded { .. } => format!("{} no longer holds what it touches", tool(call)),
+        CallForbidden { .. } => format!("policy forbids {}", tool(call)),
+        RuleAdded { rule, tool, rate, expires, .. } => {
+            format!("rule {rule} allows {tool} {rate} until {expires}")
+        }
+        RuleRevoked { rule } => format!("rule {rule} was revoked"),
+        Spent { spend, .. } => format!("{} count against today's budgets", count(spend.tokens, "token")),
         Resumed { by } => format!("{by} lifted the halt"),
     }
 }
@@ -182,6 +216,7 @@ fn of_endpoint(event: &endpoint::Event, name: &str) -> String {
 pub fn allowance(attempt: &Attempt) -> String {
     match attempt.authority {
         Authority::Matrix => "allowed by the matrix".into(),
+        Authority::Rule(rule) => format!("allowed by rule {rule}"),
         Authority::Gate(gate) => format!("approved by {} at gate {gate}", who(attempt.by.as_ref())),
     }
 }
@@ -192,16 +227,24 @@ pub fn status(status: Status) -> &'static str {
         Status::Waiting => "waiting for the owner",
         Status::Running => "running",
         Status::Reported => "reported, not confirmed",
+        Status::Confirmed => "confirmed",
+        Status::Unconfirmed => "reported, and NOT FOUND by its check",
+        Status::Answered => "answered",
         Status::Happened => "done, by the owner's account",
         Status::Failed => "FAILED",
         Status::Unknown => "outcome UNKNOWN",
-        Status::Invalid | Status::Denied | Status::Expired | Status::Cancelled => "never ran",
+        Status::Invalid | Status::Denied | Status::Expired | Status::Cancelled | Status::Forbidden => {
+            "never ran"
+        }
     }
 }
 
 pub fn proposal(proposal: &Proposal) -> String {
     match proposal {
-        Proposal::Valid(action) => format!("{} ({})", action.tool, action.traits.class),
+        Proposal::Invalid(Flaw::Schema) => "a tool with arguments that miss its schema".into(),
+        Proposal::Valid(action) | Proposal::Flagged(action, _) => {
+            format!("{} ({})", action.tool, action.traits.class)
+        }
         Proposal::Invalid(Flaw::UnknownTool) => "a tool that does not exist".into(),
         Proposal::Invalid(Flaw::MalformedArguments) => "a tool with malformed arguments".into(),
         Proposal::Invalid(Flaw::Credential) => "a tool with a credential in its arguments".into(),

@@ -1,6 +1,7 @@
 //! Replay: the engine's own fold, with no effect run.
 
 mod check;
+pub mod policy;
 mod steps;
 mod world;
 

@@ -51,15 +51,16 @@ fn owed(turn: &Turn) -> Vec<String> {
     }
     let describe = |work| match work {
         Work::Join => Some("a place in its conversation".into()),
-        Work::AwaitResume => Some("the end of the halt".into()),
+        Work::AwaitResume => Some("a resume".into()),
         Work::Plan(_) => Some(format!("a prompt for round {}", turn.rounds.len() + 1)),
         Work::AskModel(_) => Some("the model's answer".into()),
         Work::Authorize { call, .. } => Some(format!("a ruling on {}", tool(call))),
         Work::Run { call, .. } => Some(format!("the outcome of {}", tool(call))),
+        Work::Check { call, .. } => Some(format!("the check of {}", tool(call))),
         Work::ReportUnresolved { call } | Work::ReportDoubt { call } => {
             Some(format!("the broker's note that {} is unresolved", tool(call)))
         }
-        Work::GiveUp | Work::Release | Work::CloseGate(_) => None,
+        Work::GiveUp | Work::Release | Work::Close(_) => None,
     };
     worded.pending().into_iter().filter_map(describe).collect()
 }

@@ -15,7 +15,7 @@ use cos_engine::{
     driver::Driver,
     endpoint::Role,
     ids::{EndpointId, Seq, Time, ToolName},
-    intake::{Intake, Utterance},
+    intake::{Intake, Setting, Utterance},
     journal::Journal,
     log::{Layout, Log},
     machine::{Boot, Context, Effect, Machine, Message, Step},
@@ -121,9 +121,14 @@ impl Past {
             Effect::SendAt(_, Message::Broker(broker::Command::Expire(gate))) => {
                 self.wait(Duration::from_secs(20)).await?;
                 let (answer, by) = (Answer::Approve, EndpointId::HOST);
-                Message::Broker(broker::Command::Answer { gate, answer, by, reason: None })
+                Message::Broker(broker::Command::Answer {
+                    gate,
+                    reply: broker::Reply { answer, text: None, edit: None },
+                    by,
+                })
             }
             Effect::SendAt(_, message) => message,
+            Effect::CheckCall(_) => anyhow::bail!("no tool here has a check"),
             Effect::PlanRound { turn, .. } => {
                 let plan =
                     prompt::plan(&self.log, &self.history, &self.preamble, &turn, &InstantModel::default());
@@ -131,7 +136,16 @@ impl Past {
             }
             Effect::AskModel(turn) => {
                 self.wait(Duration::from_millis(900)).await?;
-                let result = self.intake().completion(&turn, &self.catalog, completion(&turn, tool));
+                let intent = turn.intent.as_ref().context("the round has not started")?;
+                let prompt = &prompt::build(&self.log, &self.history, &self.preamble, &turn, intent)?;
+                let setting = Setting {
+                    turn: &turn,
+                    prompt,
+                    catalog: &self.catalog,
+                    policy: &self.policy,
+                    objection: &|_, _| None,
+                };
+                let result = self.intake().completion(setting, completion(&turn, tool));
                 Message::Turn(turn.id, Command::EndRound { request: turn.requests, result })
             }
             Effect::RunTool(dispatch) => {

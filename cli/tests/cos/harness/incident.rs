@@ -26,7 +26,7 @@ pub async fn incident() -> Incident {
     let turn = home.ask(&text_sam(ITS_WORD));
     home.phone.hold();
     let (gate_id, approve) = (gate_id(&turn).into(), v1::Answer::Approve.into());
-    let approval = v1::AnswerGateRequest { gate_id, answer: approve, reason: String::new() };
+    let approval = v1::AnswerGateRequest { gate_id, answer: approve, ..Default::default() };
     Api::with_token(&server, &home.token("pad")).gates().answer(approval).await.unwrap();
     home.phone.wait_for_sent(1);
     server.kill();
