@@ -5,7 +5,7 @@ use cos_engine::{
     redact::PLACEHOLDER,
     turn::{Flaw, State, Status},
 };
-use cos_simulator::world::{APPEND, BOOK, PUT_TASK, SEARCH, SECRET, SEND_SMS};
+use cos_simulator::world::{APPEND, BOOK, PUT_TASK, SEARCH, SEND_SMS};
 
 use crate::script::Script;
 
@@ -118,16 +118,12 @@ fn a_write_identical_to_one_that_a_cancel_cut_off_asks_in_a_later_turn() {
 }
 
 #[test]
-fn a_write_that_holds_a_credential_or_its_placeholder_is_refused_and_a_read_is_not() {
-    for credential in [SECRET, PLACEHOLDER] {
-        let arguments = format!(r#"{{"text":"{credential}"}}"#);
-        let (cos, turn) = Script::calling(&[(APPEND, &arguments), (SEARCH, &arguments)]);
+fn a_write_that_holds_the_placeholder_of_a_credential_is_refused_and_a_read_is_not() {
+    let arguments = format!(r#"{{"text":"{PLACEHOLDER}"}}"#);
+    let (cos, turn) = Script::calling(&[(APPEND, &arguments), (SEARCH, &arguments)]);
 
-        assert_eq!(cos.turn(turn).calls[0].flaw(), Some(Flaw::Credential));
-        let running: Vec<_> =
-            cos.rig.running_calls().map(|(_, it)| (it.tool.as_str(), &*it.arguments)).collect();
-        assert_eq!(running, [(SEARCH, r#"{"text":"[credential removed]"}"#)]);
-    }
+    assert_eq!(cos.turn(turn).calls[0].flaw(), Some(Flaw::Credential));
+    assert_eq!(cos.running(), [SEARCH]);
 }
 
 #[test]

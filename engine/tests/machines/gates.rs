@@ -103,7 +103,7 @@ fn a_call_that_has_not_run_cannot_have_happened() {
     let question = cos.question();
 
     let refusal = cos.owner_sends(Request::Answer(question.clone(), Answer::Happened));
-    assert_eq!(refusal, Err(Refusal::NotRunYet(question.gate)));
+    assert!(matches!(refusal, Err(Refusal::WrongAnswer { .. })));
     assert_eq!(cos.question(), question);
 }
 

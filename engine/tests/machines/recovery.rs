@@ -144,6 +144,7 @@ fn a_write_stays_unknown_if_a_halt_and_a_cancel_prevent_its_second_try() {
     cos.is_restored_from(backup);
     cos.host_resumes();
     cos.rig.send(Request::Answer(cos.question(), Answer::Approve)).unwrap().unwrap();
+    cos.goes_on_until(turn, "call_started");
     cos.owner_halts();
     assert!(cos.log_of(turn).contains(&"call_withheld"));
     cos.owner_cancels(turn);

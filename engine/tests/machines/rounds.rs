@@ -91,9 +91,9 @@ fn an_overflow_shrinks_the_request_and_ends_in_a_fixed_number_of_tries() {
 fn the_last_round_has_to_answer_in_words() {
     let mut cos = Script::new();
     let turn = cos.owner_says("Keep looking.");
-    for _ in 1..limits::ROUNDS_PER_TURN {
+    for page in 1..limits::ROUNDS_PER_TURN {
         assert!(cos.prompt().parameters.may_call_tools);
-        cos.model_calls(&[(SEARCH, "{}")]);
+        cos.model_calls(&[(SEARCH, &format!(r#"{{"page":{page}}}"#))]);
         cos.tool_reports("Nothing.");
     }
     assert!(!cos.prompt().parameters.may_call_tools);

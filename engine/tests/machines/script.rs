@@ -134,6 +134,13 @@ impl Script {
         self.settle();
     }
 
+    /// Stops short, just after the turn's first event of this kind.
+    pub fn goes_on_until(&mut self, turn: TurnId, kind: &str) {
+        while !self.log_of(turn).contains(&kind) {
+            assert!(self.step().expect("the invariants hold"), "the turn never came to {kind}");
+        }
+    }
+
     pub fn turn(&self, id: TurnId) -> Turn {
         Folded::load(&self.rig.log, id).expect("the turn folds").state
     }
@@ -155,6 +162,11 @@ impl Script {
     pub fn count_in_log(&self, kind: &str) -> usize {
         let kind_at = |seq| Event::read(&*self.rig.log.record(Seq(seq))?, None).map(|event| event.kind());
         (1..=self.rig.log.last().0).filter(|seq| kind_at(*seq).expect("the log reads") == kind).count()
+    }
+
+    /// The tools that are at work.
+    pub fn running(&self) -> Vec<&str> {
+        self.rig.running_calls().map(|(_, deed)| deed.tool.as_str()).collect()
     }
 
     /// The one gate on the owner's screen.
