@@ -1,10 +1,20 @@
 //! The state machines' behaviour, as scripts on the simulator's rig. Its witness checks the invariants
 //! throughout each one.
 
+mod addresses;
+mod answers;
+mod budgets;
 mod calls;
+mod checks;
+mod conditions;
 mod conversations;
 mod gates;
+mod leases;
+mod many_tools;
+mod matrix;
 mod prompts;
 mod recovery;
 mod rounds;
+mod rules;
 mod script;
+mod tripwires;

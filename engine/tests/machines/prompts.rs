@@ -5,20 +5,13 @@ use cos_engine::{
     driver::Folded,
     ids::Seq,
     limits,
-    ports::{
-        model::{Completion, Message, ModelFault, ToolCall},
-        tool::{Outcome, ToolOutcome},
-    },
+    ports::model::{Completion, Message, ModelFault, ToolCall},
     prompt::{self, History, Preamble},
     turn::Turn,
 };
 use cos_simulator::world::{APPEND, SEARCH, SECRET, SEND_SMS};
 
-use crate::script::Script;
-
-fn outside(text: &str) -> ToolOutcome {
-    ToolOutcome { outcome: Outcome::Reported, text: text.into(), tainted: true }
-}
+use crate::script::{Script, outside};
 
 #[test]
 fn every_prefix_of_a_turn_pairs_each_call_with_one_result() {

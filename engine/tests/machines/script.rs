@@ -6,8 +6,9 @@ use cos_engine::{
     broker::{Answer, Broker},
     driver::Folded,
     event::Event,
-    ids::{EndpointId, Seq, TurnId},
+    ids::{EndpointId, Seq, ToolName, TurnId},
     journal::Records,
+    policy::{Rate, Stance},
     ports::{
         model::{Completion, Message, ModelError, ModelFault, Prompt, ToolCall},
         tool::{Outcome, ToolOutcome},
@@ -16,7 +17,22 @@ use cos_engine::{
     refusal::Refusal,
     turn::{Call, Status, Turn},
 };
-use cos_simulator::{Checked, Question, Request, Rig, TaskId};
+use cos_simulator::{
+    Checked, Folder, Question, Request, Rig, TaskId,
+    world::{SEARCH, Terms},
+};
+
+pub const HOUR: Duration = Duration::from_secs(60 * 60);
+pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub fn outside(text: &str) -> ToolOutcome {
+    ToolOutcome { outcome: Outcome::Reported, text: text.into(), tainted: true }
+}
+
+/// Twice an hour, for a day.
+pub fn rule(tool: &'static str, to: &'static str) -> Terms {
+    Terms { tool, to, rate: Rate { count: 2, per: HOUR }, lifetime: DAY }
+}
 
 pub struct Script {
     pub rig: Rig,
@@ -32,9 +48,61 @@ impl Script {
     /// A turn whose model has just made these calls.
     pub fn calling(calls: &[(&str, &str)]) -> (Self, TurnId) {
         let mut cos = Self::new();
-        let turn = cos.owner_says("See to it.");
-        cos.model_calls(calls);
+        let turn = cos.turn_calls(calls);
         (cos, turn)
+    }
+
+    /// A new turn, in a conversation of its own, whose model makes these calls.
+    pub fn other_turn_calls(&mut self, calls: &[(&str, &str)]) -> TurnId {
+        self.turns += 1;
+        let key = format!("key-{}", self.turns);
+        let request = Request::Say { key: key.clone(), conversation: key.clone(), text: "And this.".into() };
+        self.owner_sends(request).expect("the turn is accepted");
+        self.model_calls(calls);
+        self.rig.turn_id(&key)
+    }
+
+    pub fn turn_calls(&mut self, calls: &[(&str, &str)]) -> TurnId {
+        let turn = self.owner_says("See to it.");
+        self.model_calls(calls);
+        turn
+    }
+
+    /// A new turn, whose model has just been shown this outside text.
+    pub fn turn_reads(&mut self, text: &str) -> TurnId {
+        let turn = self.turn_calls(&[(SEARCH, "{}")]);
+        self.tool_answers(outside(text));
+        turn
+    }
+
+    /// The one running tool works, and the model ends its turn.
+    pub fn turn_finishes(&mut self) {
+        self.tool_reports("Done.");
+        self.model_says("Done.");
+    }
+
+    pub fn owner_configures(&mut self, tool: &'static str, stance: Stance) {
+        self.rig.policy.tools.entry(ToolName::fixed(tool)).or_default().stance = Some(stance);
+        self.process_dies();
+    }
+
+    pub fn owner_adds(&mut self, rule: Terms) {
+        self.owner_sends(Request::AddRule(rule)).expect("there is room for a rule");
+    }
+
+    pub fn owner_edits(&mut self, arguments: &str) -> Result<(), Refusal> {
+        self.owner_sends(Request::Edit(self.question(), arguments.into()))
+    }
+
+    pub fn tool_feigns_success(&mut self, bounces: bool) {
+        self.rig.feign_success(&self.running_call(), bounces);
+        self.settle();
+    }
+
+    pub fn check_reads(&mut self, folder: Folder) {
+        let check = self.rig.checks().pop().expect("a check is under way");
+        self.rig.end_check(&check, folder);
+        self.settle();
     }
 
     pub fn owner_sends(&mut self, request: Request) -> Result<(), Refusal> {
@@ -167,6 +235,10 @@ impl Script {
     /// The tools that are at work.
     pub fn running(&self) -> Vec<&str> {
         self.rig.running_calls().map(|(_, deed)| deed.tool.as_str()).collect()
+    }
+
+    pub fn running_arguments(&self) -> Vec<&str> {
+        self.rig.running_calls().map(|(_, deed)| &*deed.arguments).collect()
     }
 
     /// The one gate on the owner's screen.
