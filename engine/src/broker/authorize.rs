@@ -47,9 +47,6 @@ impl Broker {
     pub fn treatment(&self, ask: &Ask, arguments: &Value, policy: &Policy, now: Time) -> Treatment {
         let (Ask { action, call, .. }, patterns) = (ask, &policy.tripwires.patterns);
         let class = action.traits.class;
-        if ask.concern == Some(Concern::UnknownOutcome) {
-            return Treatment::Ask(Concern::UnknownOutcome);
-        }
         if ask.held_credential {
             return Treatment::Trip(Wire::Credential);
         }
@@ -135,8 +132,10 @@ fn carry_out(
     let (&Ask { id, call, ref action, .. }, &Context { now, policy, .. }) = (ask, context);
     let forbid = |wire: Option<Wire>| {
         let refusal = Ruling::Refused { verdict: Verdict::Forbidden, reason: Content::default() };
-        let events = [Event::CallForbidden { call }].into_iter().chain(wire.map(|wire| trip(wire, call)));
-        Decision::events(events).and_reply([ruling(call, id, refusal)])
+        let doubt = (ask.concern == Some(Concern::UnknownOutcome))
+            .then_some(Event::WriteUnresolved { call, digest: action.digest });
+        let events = [doubt, Some(Event::CallForbidden { call }), wire.map(|wire| trip(wire, call))];
+        Decision::events(events.into_iter().flatten()).and_reply([ruling(call, id, refusal)])
     };
     match treatment {
         Treatment::Forbid => forbid(broker.is_a_denial_too_many(call, context).then_some(Wire::Denials)),

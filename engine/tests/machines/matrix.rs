@@ -1,5 +1,5 @@
 use cos_engine::{broker::Concern, policy::Stance, ports::tool::Class, turn::Status};
-use cos_simulator::world::{APPEND, BOOK, SEARCH, SEND_SMS, UNLOCK};
+use cos_simulator::world::{APPEND, BOOK, SEARCH, SECRET, SEND_SMS, UNLOCK, WATCHWORD};
 
 use crate::script::{Script, rule};
 
@@ -67,4 +67,22 @@ fn arguments_that_do_not_fit_the_schema_go_back_to_the_model_before_any_gate() {
         ["Not run: the arguments do not fit the tool's schema.\n`to` is not a string"]
     );
     assert_eq!(cos.count_in_log("broker.gate_opened"), 0);
+}
+
+#[test]
+fn a_restore_opens_no_gate_for_what_policy_or_a_tripwire_forbids() {
+    for (tool, text) in [(SEND_SMS, "Hello."), (APPEND, WATCHWORD), (APPEND, SECRET)] {
+        let mut cos = Script::new();
+        cos.owner_configures(SEND_SMS, Stance::Deny);
+        cos.owner_says("See to it.");
+        cos.is_restored_from(cos.backup());
+        cos.host_resumes();
+        cos.model_calls(&[(tool, &format!(r#"{{"text":"{text}"}}"#))]);
+
+        assert_eq!(
+            (cos.count_in_log("broker.gate_opened"), cos.count_in_log("broker.call_forbidden")),
+            (0, 1)
+        );
+        assert_eq!(cos.broker().unresolved.len(), 1);
+    }
 }
