@@ -113,6 +113,7 @@ pub(super) fn authorize(broker: &Broker, ask: Ask, context: &Context) -> Decisio
 
     let arguments = serde_json::from_str(&ask.arguments).unwrap_or_default();
     let treatment = match gate {
+        Some(_) if context.policy.forbids(&ask.action) => Treatment::Forbid,
         Some(gate) => Treatment::Allow(Authority::Gate(gate.id)),
         None => broker.treatment(&ask, &arguments, context.policy, context.now),
     };

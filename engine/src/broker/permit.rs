@@ -101,13 +101,11 @@ impl Broker {
         policy: &Policy,
     ) -> bool {
         match authority {
+            _ if policy.forbids(action) => false,
             Authority::Gate(id) => self.gates.get(&id).is_some_and(|gate| gate.approves(call, action.digest)),
             _ if self.has_unresolved_twin(call, action) => false,
             Authority::Matrix => policy.allows(action, tainted),
-            Authority::Rule(id) => {
-                self.rules.contains_key(&id)
-                    && policy.stance(&action.tool, action.traits.class) != Stance::Deny
-            }
+            Authority::Rule(id) => self.rules.contains_key(&id),
         }
     }
 }

@@ -82,6 +82,10 @@ impl Policy {
         }
     }
 
+    pub fn forbids(&self, action: &Action) -> bool {
+        self.stance(&action.tool, action.traits.class) == Stance::Deny
+    }
+
     /// Outside text could steer an outward call anywhere, so the matrix never allows one in a tainted turn.
     pub fn allows(&self, action: &Action, tainted: bool) -> bool {
         let class = action.traits.class;

@@ -1,4 +1,9 @@
-use cos_engine::{broker::Concern, policy::Stance, ports::tool::Class, turn::Status};
+use cos_engine::{
+    broker::{Answer, Concern},
+    policy::Stance,
+    ports::tool::Class,
+    turn::Status,
+};
 use cos_simulator::world::{APPEND, BOOK, SEARCH, SECRET, SEND_SMS, UNLOCK, WATCHWORD};
 
 use crate::script::{Script, rule};
@@ -85,4 +90,19 @@ fn a_restore_opens_no_gate_for_what_policy_or_a_tripwire_forbids() {
         );
         assert_eq!(cos.broker().unresolved.len(), 1);
     }
+}
+
+#[test]
+fn an_approved_call_does_not_run_once_its_tool_has_been_forbidden() {
+    let (mut held, turn) = Script::calling(&[(BOOK, "{}")]);
+    held.owner_halts();
+    held.owner_answers(Answer::Approve);
+    held.owner_configures(BOOK, Stance::Deny);
+    held.host_resumes();
+    assert_eq!(held.receipts(turn), [Status::Forbidden]);
+
+    let (mut cut_off, turn) = Script::calling(&[(BOOK, "{}")]);
+    cut_off.owner_answers(Answer::Approve);
+    cut_off.owner_configures(BOOK, Stance::Deny);
+    assert_eq!((cut_off.receipts(turn), cut_off.rig.witness.calls_of(BOOK)), (vec![Status::Unknown], 1));
 }
