@@ -104,9 +104,10 @@ pub(super) fn authorize(broker: &Broker, ask: Ask, context: &Context) -> Decisio
         return Decision::reply(ruling(ask.call, ask.id, Ruling::Held));
     }
     let earlier = broker.grant(ask.id);
-    if let Some(grant) =
-        earlier.filter(|it| broker.upholds(it.authority, ask.call, &ask.action, ask.tainted, context.policy))
-    {
+    let still_holds = |grant: &&Grant| {
+        broker.upholds(grant.authority, ask.call, &ask.action, ask.tainted, context.policy, context.now)
+    };
+    if let Some(grant) = earlier.filter(still_holds) {
         let is_clear = broker.clear_grants().any(|clear| clear.ask == ask.id);
         return Decision::nothing().and_reply(is_clear.then(|| grant_news(grant))).because(grant.seq);
     }

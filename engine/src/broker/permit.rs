@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Broker};
 use crate::{
-    ids::{CallId, GateId, RuleId, ToolName},
+    ids::{CallId, GateId, RuleId, Time, ToolName},
     keys::Keys,
     policy::{Inquiry, Policy, Stance},
     ports::tool::Class,
@@ -28,6 +28,8 @@ pub struct Dispatch {
     pub attempt: u16,
     /// The request that it was allowed under.
     pub ask: GateId,
+    /// When its first attempt under that request started.
+    pub started: Time,
     pub action: Action,
     pub arguments: Arc<str>,
     pub authority: Authority,
@@ -66,7 +68,7 @@ impl Permit {
 impl Broker {
     /// It checks the authority and the leases afresh, against the very arguments that will run.
     pub fn permit(&self, dispatch: &Dispatch, policy: &Policy, keys: &Keys) -> Option<Permit> {
-        let &Dispatch { call, ask, ref action, ref arguments, authority, tainted, .. } = dispatch;
+        let &Dispatch { call, ask, started, ref action, ref arguments, authority, tainted, .. } = dispatch;
         let is_granted = match self.grant(ask) {
             Some(grant) => grant.authority == authority && self.clear_grants().any(|clear| clear.ask == ask),
             None => {
@@ -78,7 +80,7 @@ impl Broker {
         let is_allowed = self.halt.is_none()
             && is_granted
             && action.digest == keys.call_digest(&action.tool, arguments)
-            && self.upholds(authority, call, action, tainted, policy);
+            && self.upholds(authority, call, action, tainted, policy, started);
         is_allowed.then(|| Permit { call, tool: action.tool.clone(), arguments: arguments.clone(), tainted })
     }
 
@@ -99,13 +101,14 @@ impl Broker {
         action: &Action,
         tainted: bool,
         policy: &Policy,
+        now: Time,
     ) -> bool {
         match authority {
             _ if policy.forbids(action) => false,
             Authority::Gate(id) => self.gates.get(&id).is_some_and(|gate| gate.approves(call, action.digest)),
             _ if self.has_unresolved_twin(call, action) => false,
             Authority::Matrix => policy.allows(action, tainted),
-            Authority::Rule(id) => self.rules.contains_key(&id),
+            Authority::Rule(id) => self.rules.get(&id).is_some_and(|rule| now < rule.expires),
         }
     }
 }

@@ -2,7 +2,10 @@ use cos_engine::{
     broker::{Answer, Concern, Condition, Offer},
     turn::Status,
 };
-use cos_simulator::{Request, world::SEND_SMS};
+use cos_simulator::{
+    Folder, Request,
+    world::{MAIL, SEND_SMS},
+};
 
 use crate::script::{DAY, HOUR, Script, rule};
 
@@ -81,4 +84,16 @@ fn like_approvals_bring_an_offer_of_the_narrowest_rule_which_is_never_made_unask
     assert_eq!((cos.question().concern, cos.broker().rules.len()), (Concern::Class, 0));
     cos.owner_adds(rule(SEND_SMS, "ann@home"));
     assert_eq!(offers(&cos), []);
+}
+
+#[test]
+fn a_call_that_waited_while_its_rule_expired_asks() {
+    let mut cos = Script::new();
+    cos.owner_adds(rule(MAIL, "ann@home"));
+    cos.turn_calls(&[(MAIL, r#"{"text":1,"to":"ann@home"}"#), (MAIL, r#"{"text":2,"to":"ann@home"}"#)]);
+    cos.tool_reports("Sent.");
+    cos.time_passes(DAY);
+    cos.check_reads(Folder::Current);
+
+    assert_eq!((cos.question().concern, cos.rig.witness.calls_of(MAIL)), (Concern::Class, 1));
 }
