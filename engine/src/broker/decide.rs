@@ -83,6 +83,9 @@ impl Reply {
             }
             (Answer::Text, Concern::Question) if self.text.is_some() && self.edit.is_none() => return Ok(()),
             (_, Concern::Question) => "it is a question, so answer it in words or deny it",
+            (_, Concern::UnknownOutcome) if self.edit.is_some() => {
+                "its call may have run as it is, so it cannot be edited; deny it and ask for the other call"
+            }
             (Answer::Approve, _) => return Ok(()),
             _ if self.edit.is_some() => "only an approval can edit its arguments",
             (Answer::Happened, _) => "its call has not run, so it cannot have happened; approve or deny it",

@@ -68,3 +68,13 @@ fn a_question_waits_over_a_restart_and_takes_only_words_or_a_denial() {
     assert_eq!(cos.results_in_prompt(), ["The owner answers:\nI say so."]);
     assert_eq!(cos.receipts(turn), [Status::Answered]);
 }
+
+#[test]
+fn a_call_that_may_have_happened_cannot_be_edited_into_another() {
+    let (mut cos, turn) = Script::calling(&[(SEND_SMS, TO_EVE)]);
+    cos.owner_answers(Answer::Approve);
+    cos.tool_times_out();
+
+    assert!(matches!(cos.owner_edits(TO_ANN), Err(Refusal::WrongAnswer { .. })));
+    assert_eq!(cos.receipts(turn), [Status::Unknown]);
+}
