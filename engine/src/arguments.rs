@@ -13,19 +13,23 @@ pub struct Path(pub String);
 impl Path {
     /// Strings as they are, and anything else as JSON. A null is no value.
     pub fn texts<'a>(&self, root: &'a Value) -> Vec<Cow<'a, str>> {
-        let mut found = Vec::new();
-        collect(root, Some(&self.0), &mut found);
-        found
+        self.find(root).texts
     }
 
-    /// Whether there is a value, and all of them pass.
+    /// Whether there is a value, in every item of each list on the way, and all of them pass.
     pub fn all(&self, root: &Value, passes: impl Fn(&str) -> bool) -> bool {
         // A thousand rules may ask this of one call, and nearly always about a plain field.
         if let Some(Value::String(text)) = root.get(&self.0).filter(|_| !self.0.contains('.')) {
             return passes(text);
         }
-        let texts = self.texts(root);
-        !texts.is_empty() && texts.iter().all(|text| passes(text))
+        let Found { texts, has_gap } = self.find(root);
+        !texts.is_empty() && !has_gap && texts.iter().all(|text| passes(text))
+    }
+
+    fn find<'a>(&self, root: &'a Value) -> Found<'a> {
+        let mut found = Found::default();
+        collect(root, Some(&self.0), &mut found);
+        found
     }
 
     /// Every path that leads to a value.
@@ -61,11 +65,24 @@ pub fn any_text(root: &Value, passes: impl Fn(&str) -> bool) -> bool {
     is_found
 }
 
-fn collect<'a>(value: &'a Value, path: Option<&str>, found: &mut Vec<Cow<'a, str>>) {
+#[derive(Default)]
+struct Found<'a> {
+    texts: Vec<Cow<'a, str>>,
+    /// An item of a list gave no value.
+    has_gap: bool,
+}
+
+fn collect<'a>(value: &'a Value, path: Option<&str>, found: &mut Found<'a>) {
     match (value, path) {
         (Value::Null, _) => {}
-        (Value::Array(items), _) => items.iter().for_each(|item| collect(item, path, found)),
-        (_, None) => found.push(text(value)),
+        (Value::Array(items), _) => {
+            for item in items {
+                let before = found.texts.len();
+                collect(item, path, found);
+                found.has_gap |= found.texts.len() == before;
+            }
+        }
+        (_, None) => found.texts.push(text(value)),
         // A field may have a dot in its own name, and must not hide behind the nested one.
         (Value::Object(fields), Some(path)) => {
             for (name, field) in fields {

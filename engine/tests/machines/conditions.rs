@@ -70,3 +70,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_item_of_a_list_cannot_slip_past_by_lacking_the_field() {
+    for other in [json!("eve"), json!({ "address": "eve" }), json!({ "name": null, "id": 7 })] {
+        assert!(!holds(&["to.name=ann"], json!({ "to": [{ "name": "ann" }, other] })), "{other}");
+    }
+}
