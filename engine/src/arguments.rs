@@ -35,7 +35,7 @@ impl Path {
     /// Every path that leads to a value.
     pub fn leaves(root: &Value) -> Vec<Self> {
         let mut paths = Vec::new();
-        visit(root, "", &mut |path, _| paths.push(Self(path.into())));
+        visit(root, "", &mut |path| paths.push(Self(path.into())));
         paths.sort();
         paths.dedup();
         paths
@@ -58,11 +58,14 @@ impl fmt::Display for Path {
     }
 }
 
-/// Whether any string or number in `root` passes.
-pub fn any_text(root: &Value, passes: impl Fn(&str) -> bool) -> bool {
-    let mut is_found = false;
-    visit(root, "", &mut |_, value| is_found = is_found || passes(&text(value)));
-    is_found
+/// Whether any string, number or field's name in `root` passes.
+pub fn any_text(root: &Value, passes: impl Fn(&str) -> bool + Copy) -> bool {
+    match root {
+        Value::Null => false,
+        Value::Array(items) => items.iter().any(|item| any_text(item, passes)),
+        Value::Object(fields) => fields.iter().any(|(name, field)| passes(name) || any_text(field, passes)),
+        _ => passes(&text(root)),
+    }
 }
 
 #[derive(Default)]
@@ -97,7 +100,7 @@ fn collect<'a>(value: &'a Value, path: Option<&str>, found: &mut Found<'a>) {
     }
 }
 
-fn visit(value: &Value, path: &str, leaf: &mut impl FnMut(&str, &Value)) {
+fn visit(value: &Value, path: &str, leaf: &mut impl FnMut(&str)) {
     match value {
         Value::Null => {}
         Value::Array(items) => items.iter().for_each(|item| visit(item, path, leaf)),
@@ -105,7 +108,7 @@ fn visit(value: &Value, path: &str, leaf: &mut impl FnMut(&str, &Value)) {
             "" => visit(field, name, leaf),
             _ => visit(field, &format!("{path}.{name}"), leaf),
         }),
-        _ => leaf(path, value),
+        _ => leaf(path),
     }
 }
 

@@ -98,3 +98,10 @@ fn a_turn_that_keeps_crashing_the_server_is_parked_until_a_resume_and_blocks_nob
     cos.model_says("Better now.");
     assert_eq!(cos.turn(parked).reply(), Some("Better now."));
 }
+
+#[test]
+fn a_pattern_in_the_name_of_a_field_trips_the_wire_too() {
+    let (cos, _) = Script::calling(&[(SEARCH, &format!(r#"{{"headers":{{"{WATCHWORD}":null}}}}"#))]);
+
+    assert_eq!(tripped(&cos), Some(Wire::Pattern));
+}
