@@ -144,15 +144,17 @@ impl Setting<'_> {
             let handling = self.catalog.find(name).and_then(|(tool, _)| self.policy.tools.get(&tool.name));
             handling.is_some_and(|handling| handling.echoes)
         };
-        let quoted = Value::from(address).to_string();
+        // A tool may give back what the model wrote in another case.
+        let quoted = Value::from(address).to_string().to_lowercase();
         let mut mentions = self.prompt.messages().filter_map(|message| match message {
             Message::User { text } => names(text, address).then_some(true),
             Message::Tool { name, text, .. } => {
                 names(text, address).then(|| !(prompt::is_quoted(text) && echoes(name)))
             }
-            Message::Assistant { calls, .. } => {
-                calls.iter().any(|call| call.arguments.contains(quoted.trim_matches('"'))).then_some(false)
-            }
+            Message::Assistant { calls, .. } => calls
+                .iter()
+                .any(|call| call.arguments.to_lowercase().contains(quoted.trim_matches('"')))
+                .then_some(false),
         });
         !address.is_empty() && mentions.next().unwrap_or(false)
     }
