@@ -1,6 +1,6 @@
 //! Reported is not confirmed: a check reads the world back, and looks for evidence of this very call.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde::{Deserialize, Serialize};
@@ -11,8 +11,6 @@ use crate::{
     ids::{CallId, Time, ToolName},
 };
 
-/// Many records give their time in whole seconds.
-const TIME_RESOLUTION: Duration = Duration::from_secs(1);
 /// As seconds, this would be thousands of years from now.
 const SMALLEST_MILLISECONDS: f64 = 1e11;
 
@@ -81,8 +79,10 @@ impl Check {
         let (Some(wanted), Ok(answer)) = (wanted.collect::<Option<Vec<_>>>(), answer) else {
             return (Finding::Unchecked, None);
         };
+        // Many records give their time in whole seconds.
+        let its_second = Time(inquiry.started.0 / 1000 * 1000);
         let is_recent =
-            |text: &str| moment(text, zone).is_some_and(|time| time.after(TIME_RESOLUTION) > inquiry.started);
+            |text: &str| moment(text, zone).is_some_and(|time| time >= inquiry.started || time == its_second);
         let is_the_call = |record: &Value| {
             wanted.iter().all(|(path, texts)| path.texts(record) == *texts)
                 && self.time.as_ref().is_none_or(|path| path.all(record, is_recent))

@@ -1,9 +1,14 @@
 use cos_engine::{
     broker::{Answer, Concern},
-    ids::TurnId,
+    ids::{CallId, Time, ToolName, TurnId},
+    policy::{Finding, Inquiry},
     turn::Status,
 };
-use cos_simulator::{Folder, world::MAIL};
+use cos_simulator::{
+    Folder,
+    world::{MAIL, sent_folder_check},
+};
+use jiff::tz::TimeZone;
 
 use crate::script::Script;
 
@@ -79,5 +84,26 @@ fn finding_nothing_never_licenses_a_retry() {
 
         assert_eq!((cos.receipts(turn), cos.rig.witness.calls_of(MAIL)), (vec![Status::Unknown], 1));
         assert_eq!(cos.question().concern, Concern::UnknownOutcome);
+    }
+}
+
+#[test]
+fn only_a_time_in_whole_seconds_may_lie_just_before_the_call() {
+    let inquiry = Inquiry {
+        call: CallId { turn: TurnId::default(), index: 0 },
+        runs: 1,
+        tool: ToolName::fixed(MAIL),
+        arguments: HELLO.1.into(),
+        result: None,
+        started: Time(1_772_442_000_700),
+    };
+    for (at, finding) in [
+        ("2026-03-02T08:59:59Z", Finding::NotFound),
+        ("2026-03-02T09:00:00Z", Finding::Confirmed),
+        ("2026-03-02T09:00:00.2Z", Finding::NotFound),
+        ("2026-03-02T09:00:00.7Z", Finding::Confirmed),
+    ] {
+        let folder = format!(r#"[{{"text":"Hello.","to":"ann@home","at":"{at}"}}]"#);
+        assert_eq!(sent_folder_check().judge(&inquiry, &folder, &TimeZone::UTC).0, finding, "{at}");
     }
 }
