@@ -9,7 +9,7 @@ use crate::{
     broker::Action,
     ids::{Digest, ToolName},
     limits,
-    policy::{Policy, Spend},
+    policy::{Allowance, Policy, Spend},
     ports::{
         model::{Completion, Message, ModelError, ModelFault, Prompt, ToolCall},
         tool::{Class, Tool},
@@ -77,6 +77,8 @@ impl Intake<'_> {
         let usage = usage.map(|usage| setting.policy.budgets.priced(setting.turn.model(), usage));
         let estimate =
             || setting.policy.budgets.priced(setting.turn.model(), prompt::estimate(setting.prompt, bytes));
+        // A turn's budget is kept from its rounds' usage, so there the estimate has to stand in for it.
+        let usage = usage.or_else(|| (setting.policy.budgets.turn != Allowance::default()).then(estimate));
         let spend = Spend::from(usage.unwrap_or_else(estimate));
         let output = Output { text: self.redact(&text), calls: made, state };
         Ok(RoundResult { calls: proposals, objections, usage, spend, truncated, output: output.into() })

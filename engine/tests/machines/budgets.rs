@@ -97,3 +97,12 @@ fn a_budget_in_money_refuses_a_model_with_no_price() {
     assert_eq!(cos.turn(turn).ended.unwrap().ending, Ending::ModelFailed(ModelFault::OverBudget));
     assert_eq!(cos.rig.witness.requests(), 0);
 }
+
+#[test]
+fn a_turn_keeps_its_budget_with_a_provider_that_reports_no_usage() {
+    let mut cos = with(|budgets| budgets.turn = TOKENS);
+    let turn = cos.turn_calls(&[(SEARCH, "{}")]);
+    cos.tool_reports("Nothing.");
+
+    assert_eq!(stopped_by(&cos, turn).as_deref(), Some("budgets.turn"));
+}
