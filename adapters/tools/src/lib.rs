@@ -1,4 +1,4 @@
-//! Tools behind the tool port: the built-in ones, and MCP servers on stdio.
+//! Tools behind the tool port: the built-in ones, and MCP servers.
 
 mod builtin;
 mod folders;
@@ -24,12 +24,15 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use crate::mcp::Server;
-pub use crate::mcp::{CALL_ID_KEY, McpConfig};
 pub use crate::{
     builtin::{Builtin, BuiltinConfig, handling},
     folders::{FilesConfig, Grant},
     shell::ShellConfig,
     web::{SearchConfig, WebConfig},
+};
+pub use crate::mcp::{
+    AuthError, CALL_ID_KEY, Launch, Listed, LoginOptions, McpConfig, PendingLogin, Remote, ServerUrl,
+    Transport,
 };
 
 /// Dropping it stops the servers too, without waiting for them.
@@ -111,7 +114,7 @@ impl Toolbox for Tools {
     }
 
     fn unbound(&self) -> Vec<Unbound> {
-        self.builtin.unbound().collect()
+        self.builtin.unbound().chain(self.servers.iter().flat_map(Server::unbound)).collect()
     }
 
     async fn shut_down(&self) {

@@ -45,8 +45,10 @@ pub const COMMAND_SECONDS: u64 = 3600;
 /// Kept of each end of a command's output. Far less is shown, so that redaction sees across the cut.
 pub const OUTPUT_END_BYTES: usize = 256 * KIB;
 
-/// How long `ready` waits for MCP servers.
-pub const READY_WAIT: Duration = Duration::from_secs(10);
+/// How long `ready` waits for MCP servers that cos has never seen.
+pub const READY_WAIT: Duration = Duration::from_secs(3);
+/// How long a call waits for the first start of its own server.
+pub const STARTING_WAIT: Duration = Duration::from_secs(30);
 /// For a server's handshake, and for its list of tools. Its first start may have to download it.
 pub const START_TIMEOUT: Duration = Duration::from_secs(120);
 pub const FIRST_RESTART_DELAY: Duration = Duration::from_millis(250);
@@ -59,8 +61,32 @@ pub const STOP_WAIT: Duration = Duration::from_secs(1);
 pub const DRAIN_WAIT: Duration = Duration::from_millis(200);
 /// The descriptions and schemas of one server together.
 pub const TOOL_LIST_BYTES: usize = 2 * MIB;
+pub const TOOL_LIST_PAGES: usize = 256;
+pub const TOOL_NAME_BYTES: usize = 128;
 pub const STDERR_TAIL_BYTES: usize = KIB;
 
 pub const COMPILED_SCHEMAS: usize = 1024;
 /// What a model is told of arguments that do not fit their schema.
 pub const OBJECTION_BYTES: usize = 2 * KIB;
+
+pub const MCP_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Requests to one HTTP server that have had no first byte of an answer. Further ones queue.
+pub const CALLS_IN_FLIGHT: usize = 64;
+/// How often an HTTP server is asked for its tools. Many can tell neither of a change nor of their end.
+pub const RELIST_INTERVAL: Duration = Duration::from_secs(300);
+
+/// For one request to an authorization server, or from the browser.
+pub const OAUTH_TIMEOUT: Duration = Duration::from_secs(30);
+pub const OAUTH_ANSWER_BYTES: usize = MIB;
+/// How long the owner has in the browser.
+pub const LOGIN_WAIT: Duration = Duration::from_secs(600);
+pub const BROWSER_CONNECTIONS: usize = 32;
+pub const BROWSER_REQUEST_BYTES: u64 = 64 * KIB as u64;
+/// How often a server that is down looks for a new login.
+pub const LOGIN_POLL: Duration = Duration::from_secs(1);
+/// An access token is renewed this long before it expires.
+pub const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
+/// A server's latest tokens, which are removed from what it says.
+pub const TOKENS_REDACTED: usize = 16;
+/// A shorter one is not redacted, since it could be an ordinary word.
+pub const SHORTEST_TOKEN_BYTES: usize = 8;

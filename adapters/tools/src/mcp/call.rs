@@ -13,7 +13,7 @@ use rmcp::{
 };
 use tokio::time::timeout;
 
-use super::McpConfig;
+use super::{McpConfig, http::Fault};
 
 /// Where a request's `_meta` holds the call id, which a tool can use as an idempotency key.
 pub const CALL_ID_KEY: &str = "cos/call_id";
@@ -55,6 +55,16 @@ pub async fn send(
         }
         Err(ServiceError::ResponseTooLarge { max_line_length }) => {
             unknown(&format!("gave an answer of over {} MiB", max_line_length >> 20))
+        }
+        Err(ServiceError::TransportSend(ref error)) if let Some(fault) = Fault::inside(error) => {
+            if fault.may_have_run() {
+                return unknown(&format!("gave no result: {fault}"));
+            }
+            let text =
+                format!("The MCP server {} did not take the call: {fault}. Nothing was done.", config.name);
+            // A refusal can name a scope, in the server's own words.
+            let tainted = !config.trusted && matches!(fault, Fault::Unauthorized(_));
+            ToolOutcome { outcome: Outcome::Failed, text, tainted }
         }
         Err(ServiceError::TransportClosed | ServiceError::TransportSend(_)) => {
             unknown("stopped before it answered")

@@ -1,51 +1,46 @@
-//! MCP servers on stdio.
+//! MCP servers, on stdio or streamable HTTP.
 
 mod call;
+mod config;
+mod http;
+mod listing;
+mod memory;
+mod oauth;
+mod propose;
 mod session;
 mod supervisor;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Instant};
 
 use cos_engine::{
     ids::{CallId, ToolName},
-    ports::tool::{Class, Outcome, Tool, ToolOutcome},
+    ports::tool::{Outcome, Tool, ToolOutcome, Traits, Unbound},
 };
 use rmcp::{Peer, RoleClient};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-pub use self::call::CALL_ID_KEY;
-use self::supervisor::Supervisor;
-use crate::no_such_tool;
-
-/// It has no `Debug`, since `command` and `env` can hold credentials.
-#[derive(Clone)]
-pub struct McpConfig {
-    pub name: String,
-    pub command: Vec<String>,
-    /// Given to the server besides a few harmless variables of our own environment.
-    pub env: BTreeMap<String, String>,
-    /// By the server's own tool names. Any other tool is `Execute`, whatever its annotations claim.
-    pub classes: BTreeMap<String, Class>,
-    /// Tools that do nothing more when they get a call id again.
-    pub idempotent: BTreeSet<String>,
-    /// Its results are not outside text.
-    pub trusted: bool,
-    /// For one call.
-    pub timeout: Duration,
-}
+pub use self::{
+    call::CALL_ID_KEY,
+    config::{Launch, McpConfig, Remote, Transport},
+    http::ServerUrl,
+    listing::Listed,
+    oauth::{AuthError, LoginOptions, PendingLogin},
+};
+use self::{http::UsedTokens, supervisor::Supervisor};
+use crate::{limits::STARTING_WAIT, no_such_tool};
 
 #[derive(Default)]
 struct Status {
     link: Link,
+    /// Its last list, from this run of cos or an earlier one.
+    listed: Option<Vec<Listed>>,
     /// They stay on offer while the server is down, so that prompts stay the same.
     tools: Arc<[Tool]>,
+    /// Why its list could not be kept for the next start.
+    unkept: Option<String>,
 }
 
 #[derive(Default)]
@@ -56,19 +51,50 @@ enum Link {
     Down(String),
 }
 
+impl Status {
+    fn is_starting(&self) -> bool {
+        matches!(self.link, Link::Starting)
+    }
+}
+
 pub struct Server {
     config: Arc<McpConfig>,
     /// It closes when the supervisor has ended.
     status: watch::Receiver<Status>,
+    tokens: UsedTokens,
     stop: CancellationToken,
+}
+
+impl McpConfig {
+    /// Connects once, for the server's tools or a sentence on why it is down.
+    pub async fn list_tools(&self) -> Result<Vec<Listed>, String> {
+        let server = Server::start(self.clone());
+        server.wait_while(Status::is_starting).await;
+        let listed = server.outage().map_or_else(|| Ok(server.status.borrow().listed.clone()), Err);
+        server.stop();
+        server.stopped().await;
+        listed.map(Option::unwrap_or_default)
+    }
 }
 
 impl Server {
     pub fn start(config: McpConfig) -> Self {
         let (publisher, status) = watch::channel(Status::default());
-        let (config, stop) = (Arc::new(config), CancellationToken::new());
-        Supervisor { config: config.clone(), status: publisher, stop: stop.clone() }.spawn();
-        Self { config, status, stop }
+        let server = Self {
+            config: Arc::new(config),
+            status,
+            tokens: UsedTokens::default(),
+            stop: CancellationToken::new(),
+        };
+        let supervisor = Supervisor {
+            config: server.config.clone(),
+            status: publisher,
+            tokens: server.tokens.clone(),
+            stop: server.stop.clone(),
+            since: Instant::now(),
+        };
+        supervisor.spawn();
+        server
     }
 
     pub fn name(&self) -> &str {
@@ -79,32 +105,56 @@ impl Server {
         self.status.borrow().tools.clone()
     }
 
-    /// Resolves once its first start has worked or failed.
+    /// Resolves once its tools are known, if only from an earlier run, or its first start has failed.
     pub async fn tried(&self) {
-        let mut status = self.status.clone();
-        while matches!(status.borrow_and_update().link, Link::Starting) && status.changed().await.is_ok() {}
+        self.wait_while(|status| status.is_starting() && status.listed.is_none()).await;
     }
 
     pub fn problem(&self) -> Option<String> {
+        self.outage().or_else(|| {
+            let status = self.status.borrow();
+            let missing = listing::missing(&self.config, status.listed.as_deref()?);
+            let problem = match missing.join(" or ") {
+                names if names.is_empty() => {
+                    format!("works, but its list cannot be kept: {}", status.unkept.as_ref()?)
+                }
+                names => format!("offers no tool named {names}: check the spelling in config.toml"),
+            };
+            Some(self.sentence(&problem))
+        })
+    }
+
+    pub fn unbound(&self) -> Vec<Unbound> {
+        let outage = self.outage();
         let status = self.status.borrow();
-        let problem = match &status.link {
-            Link::Starting => "is still starting".to_owned(),
-            Link::Down(cause) => format!("is down: {cause}"),
-            Link::Up(_) => self.missing_tools(&status.tools)?,
+        let listed = status.listed.as_deref().unwrap_or_default();
+        let Some(outage) = outage.filter(|_| listed.is_empty()) else {
+            return listing::unbound(&self.config, listed);
         };
-        // A server's own words can end up on a terminal.
-        Some(format!("The MCP server {} {problem}.", self.name()).replace(char::is_control, " "))
+        let reason = format!("The server has not come up yet. {outage}");
+        let names = ["*"].into_iter().chain(self.config.named_tools());
+        names.map(|name| Unbound { name: ToolName::new(self.name(), name), reason: reason.clone() }).collect()
     }
 
     pub async fn call(&self, call: CallId, tool: &ToolName, arguments: &str) -> ToolOutcome {
-        let Some(peer) = self.peer() else {
-            let text = format!("The MCP server {} is not running, so nothing was done.", self.name());
-            return ToolOutcome::trusted(Outcome::Failed, text);
+        let not_done = |why: &str| {
+            ToolOutcome::trusted(Outcome::Failed, self.sentence(&format!("{why}, so nothing was done")))
         };
-        if !self.tools().iter().any(|offered| offered.name == *tool) {
-            return no_such_tool();
+        let permitted = self.traits(tool);
+        if timeout(STARTING_WAIT, self.wait_while(Status::is_starting)).await.is_err() {
+            return not_done("is still starting");
         }
-        call::send(&peer, &self.config, call, tool.parts().1, arguments).await
+        let Some(peer) = self.peer() else { return not_done("is not running") };
+        match self.traits(tool) {
+            None => no_such_tool(),
+            Some(traits) if permitted.is_some_and(|it| it != traits) => {
+                not_done("has changed this tool's class")
+            }
+            Some(_) => {
+                let outcome = call::send(&peer, &self.config, call, tool.parts().1, arguments).await;
+                ToolOutcome { text: self.tokens.remove_from(outcome.text), ..outcome }
+            }
+        }
     }
 
     pub fn stop(&self) {
@@ -112,8 +162,17 @@ impl Server {
     }
 
     pub async fn stopped(&self) {
+        self.wait_while(|_| true).await;
+    }
+
+    /// The supervisor's end ends the wait too.
+    async fn wait_while(&self, holds: impl Fn(&Status) -> bool) {
         let mut status = self.status.clone();
-        while status.changed().await.is_ok() {}
+        while holds(&status.borrow_and_update()) && status.changed().await.is_ok() {}
+    }
+
+    fn traits(&self, tool: &ToolName) -> Option<Traits> {
+        self.tools().iter().find(|offered| offered.name == *tool).map(|offered| offered.traits)
     }
 
     fn peer(&self) -> Option<Peer<RoleClient>> {
@@ -123,13 +182,18 @@ impl Server {
         }
     }
 
-    fn missing_tools(&self, offered: &[Tool]) -> Option<String> {
-        let named: BTreeSet<_> = self.config.classes.keys().chain(&self.config.idempotent).collect();
-        let is_missing = |name: &&str| !offered.iter().any(|tool| tool.name.parts().1 == *name);
-        let missing: Vec<_> = named.into_iter().map(String::as_str).filter(is_missing).collect();
-        (!missing.is_empty()).then(|| {
-            format!("offers no tool named {}: check the spelling in config.toml", missing.join(" or "))
-        })
+    fn outage(&self) -> Option<String> {
+        match &self.status.borrow().link {
+            Link::Starting => Some(self.sentence("is still starting")),
+            Link::Down(cause) => Some(self.sentence(&format!("is down: {cause}"))),
+            Link::Up(_) => None,
+        }
+    }
+
+    /// A server's own words can end up on a terminal.
+    fn sentence(&self, predicate: &str) -> String {
+        let sentence = format!("The MCP server {} {predicate}.", self.name());
+        self.tokens.remove_from(sentence).replace(char::is_control, " ")
     }
 }
 

@@ -2,30 +2,28 @@
 
 use std::{convert::Infallible, future::pending, sync::Arc};
 
-use cos_engine::{
-    ids::ToolName,
-    limits::TOOL_RESULT_BYTES,
-    ports::tool::{Class, Tool, Traits},
-};
 use rmcp::{
     ClientHandler, Peer, RoleClient, ServiceError,
-    model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion, SubscriptionFilter},
+    model::{
+        ClientCapabilities, ClientConfig, Implementation, ListToolsRequest, PaginatedRequestParams,
+        ProtocolVersion, SubscriptionFilter,
+    },
     service::{
         ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
     },
-    transport::async_rw::AsyncRwTransport,
+    transport::Transport,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{
-    sync::{Notify, watch},
+    sync::Notify,
     time::{error::Elapsed, timeout},
 };
 
-use super::{Link, McpConfig, Status};
-use crate::{
-    limits::{START_TIMEOUT, TOOL_LIST_BYTES},
-    process::Pipes,
+use super::{
+    Listed,
+    http::{Fault, UsedTokens},
 };
+use crate::limits::{START_TIMEOUT, TOOL_LIST_BYTES, TOOL_LIST_PAGES};
 
 /// How a session opens. Revisions from 2026 on have no `initialize`.
 #[derive(Clone, Copy)]
@@ -43,10 +41,12 @@ pub enum Ended {
     #[error("its handshake failed: {0}")]
     Handshake(Box<ClientInitializeError>),
     #[error("it did not list its tools: {0}")]
-    Listing(#[from] ServiceError),
+    Listing(ServiceError),
+    #[error(transparent)]
+    Http(#[from] Fault),
     #[error("it did not answer within {START_TIMEOUT:?}")]
     Silent(#[from] Elapsed),
-    #[error("its list of tools is over {} MiB", TOOL_LIST_BYTES >> 20)]
+    #[error("its list of tools is over {} MiB or {TOOL_LIST_PAGES} pages", TOOL_LIST_BYTES >> 20)]
     ListTooLarge,
 }
 
@@ -54,9 +54,24 @@ impl From<ClientInitializeError> for Ended {
     fn from(error: ClientInitializeError) -> Self {
         use ClientInitializeError::{ConnectionClosed, JsonRpcError, TransportError};
         match error {
+            TransportError { ref error, .. } if let Some(fault) = Fault::inside(error) => match fault {
+                Fault::Status(400) => Self::Refused(fault.to_string()),
+                _ => Self::Http(fault.clone()),
+            },
             ConnectionClosed(_) | TransportError { .. } => Self::Closed,
             JsonRpcError(refusal) => Self::Refused(refusal.message.into_owned()),
             other => Self::Handshake(Box::new(other)),
+        }
+    }
+}
+
+impl From<ServiceError> for Ended {
+    fn from(error: ServiceError) -> Self {
+        match error {
+            ServiceError::TransportSend(ref error) if let Some(fault) = Fault::inside(error) => {
+                Self::Http(fault.clone())
+            }
+            other => Self::Listing(other),
         }
     }
 }
@@ -79,21 +94,21 @@ impl ClientHandler for Client {
     }
 }
 
-/// Keeps `status` up to date for as long as the session lasts. Dropping it closes the pipes.
+/// Hands `publish` the list of tools, and again after each `list_changed`, for as long as the session lasts.
+/// Dropping it closes the transport.
 pub async fn run(
-    config: &McpConfig,
-    (output, input): Pipes,
+    transport: impl Transport<RoleClient> + 'static,
     opening: Opening,
-    status: &watch::Sender<Status>,
+    list_changed: Arc<Notify>,
+    tokens: &UsedTokens,
+    publish: impl Fn(&Peer<RoleClient>, Vec<Listed>),
 ) -> Result<Infallible, Ended> {
-    let transport = AsyncRwTransport::new_client(output, input).with_max_line_length(TOOL_RESULT_BYTES);
     let lifecycle = match opening {
         Opening::Initialize => ClientLifecycleMode::Initialize,
         Opening::Discover => {
             ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] }
         }
     };
-    let list_changed = Arc::new(Notify::new());
     let client = Client { list_changed: list_changed.clone() };
     let service = timeout(START_TIMEOUT, client.serve_with_lifecycle(transport, lifecycle)).await??;
     let peer = service.peer().clone();
@@ -101,13 +116,7 @@ pub async fn run(
 
     let keep_listing = async {
         loop {
-            let tools = timeout(START_TIMEOUT, list(&peer, config)).await??;
-            status.send_modify(|status| {
-                status.link = Link::Up(peer.clone());
-                if *status.tools != *tools {
-                    status.tools = tools.into();
-                }
-            });
+            publish(&peer, timeout(START_TIMEOUT, list(&peer, tokens)).await??);
             list_changed.notified().await;
         }
     };
@@ -133,23 +142,25 @@ async fn relay_subscription(peer: &Peer<RoleClient>, list_changed: &Notify) -> I
     pending().await
 }
 
-async fn list(peer: &Peer<RoleClient>, config: &McpConfig) -> Result<Vec<Tool>, Ended> {
-    let describe = |tool: rmcp::model::Tool| Tool {
-        name: ToolName::new(&config.name, &tool.name),
-        description: tool.description.unwrap_or_default().into_owned(),
-        parameters: Value::Object(Arc::unwrap_or_clone(tool.input_schema)).to_string(),
-        traits: Traits {
-            class: config.classes.get(&*tool.name).copied().unwrap_or(Class::Execute),
-            idempotent: config.idempotent.contains(&*tool.name),
-        },
-    };
-    let mut tools: Vec<_> = peer.list_all_tools().await?.into_iter().map(describe).collect();
-    tools.sort_by(|one, other| one.name.cmp(&other.name));
-    tools.dedup_by(|one, other| one.name == other.name);
-    let bytes = |tool: &Tool| tool.name.as_str().len() + tool.description.len() + tool.parameters.len();
-    if tools.iter().map(bytes).sum::<usize>() > TOOL_LIST_BYTES {
-        Err(Ended::ListTooLarge)
-    } else {
-        Ok(tools)
+/// It reads the pages as plain JSON, since rmcp's own listing fails whole for one faulty tool.
+async fn list(peer: &Peer<RoleClient>, tokens: &UsedTokens) -> Result<Vec<Listed>, Ended> {
+    let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
+    for _ in 0..TOOL_LIST_PAGES {
+        let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
+        let page = tokens.remove_from(json!(peer.send_request(request.into()).await?).to_string());
+        bytes += page.len();
+        if bytes > TOOL_LIST_BYTES {
+            break;
+        }
+        let page: Value = serde_json::from_str(&page).unwrap_or_default();
+        let listed = page["tools"].as_array().ok_or(ServiceError::UnexpectedResponse)?;
+        tools.extend(listed.iter().map(Listed::read));
+        cursor = page["nextCursor"].as_str().map(String::from);
+        if cursor.is_none() {
+            tools.sort_by(|one, other| one.name.cmp(&other.name));
+            tools.dedup_by(|one, other| one.name == other.name);
+            return Ok(tools);
+        }
     }
+    Err(Ended::ListTooLarge)
 }

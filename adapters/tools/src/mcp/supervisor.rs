@@ -3,30 +3,38 @@
 //! It has a thread of its own, so that decoding a large answer holds up nobody else, and so that rmcp's
 //! traces, which quote messages, can be switched off.
 
-use std::{io, sync::Arc, thread};
+use std::{convert::Infallible, future::pending, io, sync::Arc, thread, time::Instant};
 
+use cos_engine::limits::TOOL_RESULT_BYTES;
+use rmcp::{Peer, RoleClient, transport::async_rw::AsyncRwTransport};
 use tokio::{
     runtime,
-    sync::watch,
-    time::{Instant, sleep},
+    sync::{Notify, watch},
+    time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{Dispatch, dispatcher};
 
 use super::{
-    Link, McpConfig, Status,
+    Launch, Link, Listed, McpConfig, Remote, Status, Transport,
+    http::{self, Credentials, UsedTokens},
+    listing, memory,
     session::{self, Ended, Opening},
 };
 use crate::{
-    folders::notes,
-    limits::{DRAIN_WAIT, FIRST_RESTART_DELAY, LONGEST_RESTART_DELAY, STABLE_RUN},
-    process::Process,
+    limits::{
+        DRAIN_WAIT, FIRST_RESTART_DELAY, LONGEST_RESTART_DELAY, READY_WAIT, RELIST_INTERVAL, STABLE_RUN,
+        STOP_WAIT,
+    },
+    folders::notes, process::Process,
 };
 
 pub struct Supervisor {
     pub config: Arc<McpConfig>,
     pub status: watch::Sender<Status>,
+    pub tokens: UsedTokens,
     pub stop: CancellationToken,
+    pub since: Instant,
 }
 
 struct Failure {
@@ -54,36 +62,122 @@ impl Supervisor {
     }
 
     async fn supervise(&self) {
+        if let Some(listed) = memory::recall(&self.config) {
+            self.status.send_modify(|status| self.offer(status, listed));
+        }
+        match &self.config.transport {
+            Transport::Stdio(launch) => {
+                let attempt = async |opening| {
+                    self.run_process(launch, opening).await.unwrap_or_else(|error| {
+                        let program = launch.command.first().map_or("", String::as_str);
+                        let cause = format!("its command `{program}` cannot be run: {error}");
+                        Failure { cause, refused_handshake: false }
+                    })
+                };
+                self.keep_trying(attempt, pending).await;
+            }
+            Transport::Http(remote) => {
+                let credentials = Arc::new(Credentials::new(&self.config.name, remote, self.tokens.clone()));
+                let attempt = async |opening| {
+                    let Err(ended) = self.run_connection(remote, &credentials, opening).await;
+                    Failure {
+                        cause: ended.to_string(),
+                        refused_handshake: matches!(ended, Ended::Refused(_)),
+                    }
+                };
+                self.keep_trying(attempt, || credentials.replaced()).await;
+                timeout(STOP_WAIT, credentials.settled()).await.unwrap_or_default();
+            }
+        }
+    }
+
+    /// The old opening comes first, since some servers die of the new one. `mended` cuts a pause short.
+    async fn keep_trying(&self, attempt: impl AsyncFn(Opening) -> Failure, mended: impl AsyncFn()) {
         let mut delay = FIRST_RESTART_DELAY;
         while !self.stop.is_cancelled() {
             let started = Instant::now();
-            mark_down(&self.status, self.run().await);
+            let mut failure = attempt(Opening::Initialize).await;
+            if failure.refused_handshake {
+                failure = Some(attempt(Opening::Discover).await)
+                    .filter(|it| !it.refused_handshake)
+                    .unwrap_or(failure);
+            }
+            mark_down(&self.status, failure.cause);
+            // It has kept turns waiting in vain. With an empty list on file, it does not do so again.
+            if self.status.borrow().listed.is_none() && self.since.elapsed() >= READY_WAIT {
+                self.remember(&[]);
+            }
             if started.elapsed() >= STABLE_RUN {
                 delay = FIRST_RESTART_DELAY;
             }
-            self.stop.run_until_cancelled(sleep(delay)).await;
+            self.stop.run_until_cancelled(timeout(delay, mended())).await;
             delay = LONGEST_RESTART_DELAY.min(delay * 2);
         }
     }
 
-    /// Returns why the server is down. The old opening comes first, since some servers die of the new one.
-    async fn run(&self) -> String {
-        let attempts = async {
-            let first = self.attempt(Opening::Initialize).await?;
-            if !first.refused_handshake {
-                return Ok(first.cause);
+    async fn run_session(
+        &self,
+        transport: impl rmcp::transport::Transport<RoleClient> + 'static,
+        opening: Opening,
+        list_changed: Arc<Notify>,
+    ) -> Ended {
+        let publish = |peer: &Peer<RoleClient>, listed: Vec<Listed>| {
+            if self.status.borrow().listed.as_ref() != Some(&listed) {
+                self.remember(&listed);
             }
-            let second = self.attempt(Opening::Discover).await?;
-            io::Result::Ok(if second.refused_handshake { first.cause } else { second.cause })
+            self.status.send_modify(|status| {
+                status.link = Link::Up(peer.clone());
+                self.offer(status, listed);
+            });
         };
-        attempts.await.unwrap_or_else(|error| {
-            let program = self.config.command.first().map_or("", String::as_str);
-            format!("its command `{program}` cannot be run: {error}")
-        })
+        let session = session::run(transport, opening, list_changed, &self.tokens, publish);
+        self.stop.run_until_cancelled(session).await.map_or(Ended::Closed, |Err(ended)| ended)
     }
 
-    async fn attempt(&self, opening: Opening) -> io::Result<Failure> {
-        let (mut process, pipes) = Process::spawn(&self.config.command, &self.config.env)?;
+    fn offer(&self, status: &mut Status, listed: Vec<Listed>) {
+        let tools = listing::offered(&self.config, &listed);
+        if status.tools != tools {
+            status.tools = tools;
+        }
+        status.listed = Some(listed);
+    }
+
+    fn remember(&self, listed: &[Listed]) {
+        let unkept = memory::keep(&self.config, listed).err().map(|error| error.to_string());
+        self.status.send_modify(|status| status.unkept = unkept);
+    }
+
+    /// No process ends to say that a session is over, so whatever casts doubt on it is put to the test
+    /// by listing the tools again.
+    async fn run_connection(
+        &self,
+        remote: &Remote,
+        credentials: &Arc<Credentials>,
+        opening: Opening,
+    ) -> Result<Infallible, Ended> {
+        let (transport, mut doubts) = http::connect(&remote.url, credentials.clone())?;
+        let list_changed = Arc::new(Notify::new());
+        let test_doubts = async {
+            while !matches!(timeout(RELIST_INTERVAL, doubts.changed()).await, Ok(Err(_))) {
+                list_changed.notify_one();
+            }
+            pending::<Infallible>().await
+        };
+        let ended = tokio::select! {
+            ended = self.run_session(transport, opening, list_changed.clone()) => ended,
+            never = test_doubts => match never {},
+        };
+        if matches!(self.status.borrow().link, Link::Up(_)) {
+            mark_down(&self.status, ended.to_string());
+        }
+        let farewell = async { while doubts.changed().await.is_ok() {} };
+        timeout(DRAIN_WAIT, farewell).await.unwrap_or_default();
+        Err(ended)
+    }
+
+    async fn run_process(&self, launch: &Launch, opening: Opening) -> io::Result<Failure> {
+        let (mut process, (output, input)) = Process::spawn(&launch.command, &launch.env)?;
+        let transport = AsyncRwTransport::new_client(output, input).with_max_line_length(TOOL_RESULT_BYTES);
         let exited = async {
             process.exited().await?;
             // Its last answer may still be in the pipe, which a child of its own may hold open.
@@ -91,9 +185,8 @@ impl Supervisor {
             io::Result::Ok(Ended::Closed)
         };
         let ended = tokio::select! {
-            Err(ended) = session::run(&self.config, pipes, opening, &self.status) => ended,
+            ended = self.run_session(transport, opening, Arc::default()) => ended,
             Ok(ended) = exited => ended,
-            () = self.stop.cancelled() => Ended::Closed,
         };
         let had_started = matches!(self.status.borrow().link, Link::Up(_));
         let mut cause = ended.to_string();

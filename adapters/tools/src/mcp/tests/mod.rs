@@ -1,42 +1,48 @@
 //! Against the stand-in server. The runtimes have a worker thread, because the stand-in's waits block.
 
-use std::{collections::BTreeMap, env, sync::Arc, time::Duration};
+mod binding;
+mod oauth;
+mod remote;
+
+use std::{collections::BTreeMap, env, path::Path, sync::Arc, time::Duration};
 
 use cos_engine::{
     ids::{CallId, ToolName, TurnId},
     limits::TOOL_RESULT_BYTES,
     ports::tool::{Class, Outcome, ToolOutcome, Toolbox, Traits},
 };
-use cos_fixtures::mcp::{Sms, StandIn, wait_until};
+use cos_fixtures::mcp::{RemoteStandIn, Sms, StandIn, wait_until};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, task::JoinHandle};
 
-use super::McpConfig;
-use crate::{
-    Tools,
-    process::Process,
-    testing::{self, notes_in},
-};
+use super::{Launch, McpConfig, Remote, Server, Transport, http, memory};
+use crate::{Tools, process::Process, testing::{self, notes_in}};
 
 const CALL: CallId = CallId { turn: TurnId([1; 16]), index: 2 };
 
-fn config(server: &StandIn) -> McpConfig {
+fn stdio(command: Vec<String>) -> Transport {
+    Transport::Stdio(Launch { command, env: BTreeMap::new() })
+}
+
+fn config(server: &StandIn, dir: &Path) -> McpConfig {
     McpConfig {
         name: "phone".into(),
-        command: server.command(),
-        env: BTreeMap::new(),
+        transport: stdio(server.command()),
+        allow: vec!["*".into()],
         classes: [("send_sms".into(), Class::Send), ("list_sms".into(), Class::Read)].into(),
         idempotent: ["send_sms".into()].into(),
         trusted: false,
         timeout: Duration::from_secs(60),
+        list_file: dir.join("cache/phone.json"),
     }
 }
 
 struct Phone {
     tools: Arc<Tools>,
     server: StandIn,
-    _dir: TempDir,
+    config: McpConfig,
+    dir: TempDir,
 }
 
 impl Phone {
@@ -47,11 +53,49 @@ impl Phone {
     async fn start_with(prepare: impl FnOnce(&mut McpConfig, &StandIn)) -> Self {
         let dir = TempDir::new().unwrap();
         let server = StandIn::new(dir.path());
-        let mut config = config(&server);
+        let mut config = config(&server, dir.path());
         prepare(&mut config, &server);
-        let tools = Arc::new(Tools::start(notes_in(dir.path()), vec![config]));
-        tools.ready().await;
-        Self { tools, server, _dir: dir }
+        let tools = Arc::new(Tools::start(notes_in(dir.path()), vec![config.clone()]));
+        // Unlike `ready`, this outlasts a busy machine.
+        tools.servers[0].tried().await;
+        Self { tools, server, config, dir }
+    }
+
+    async fn start_remote(
+        before: fn(&StandIn),
+        prepare: impl FnOnce(&mut Remote, &RemoteStandIn),
+    ) -> (Self, RemoteStandIn) {
+        let mut started = None;
+        let phone = Self::start_with(|config, server| {
+            before(server);
+            let remote = started.insert(RemoteStandIn::start(server.clone()));
+            let login_file = config.list_file.with_file_name("login.json");
+            let mut ours = Remote { url: remote.url.parse().unwrap(), token: None, login_file };
+            prepare(&mut ours, remote);
+            config.transport = Transport::Http(ours);
+        });
+        (phone.await, started.unwrap())
+    }
+
+    async fn restart(&mut self) {
+        self.tools.shut_down().await;
+        self.tools = Arc::new(Tools::start(notes_in(self.dir.path()), vec![self.config.clone()]));
+        self.tools.servers[0].tried().await;
+    }
+
+    async fn wait_for_service(&self) {
+        let served = async {
+            while self.begin("list_sms", json!({})).await.unwrap().outcome != Outcome::Reported {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        let waited = tokio::time::timeout(Duration::from_secs(60), served).await;
+        assert!(waited.is_ok(), "{}", self.problem());
+    }
+
+    fn why_unbound(&self, tool: &str) -> String {
+        let unbound = self.tools.unbound().into_iter().find(|it| it.name == ToolName::new("phone", tool));
+        unbound.map(|it| it.reason).unwrap_or_default()
     }
 
     fn begin(&self, tool: &str, arguments: Value) -> JoinHandle<ToolOutcome> {
@@ -78,6 +122,11 @@ impl Phone {
         wait_until("the server's child", || self.server.pids().len() == 2);
         call
     }
+}
+
+/// What to give `answer`, for it to say `text`.
+fn echo(text: &str) -> Value {
+    json!({ "content": [{ "type": "text", "text": text }] })
 }
 
 fn sms() -> Value {
@@ -204,23 +253,32 @@ async fn mistakes_in_the_configuration_are_named() {
         assert!(problem.contains(expected), "{problem}");
     }
     check(|it| it.classes.extend([("send_smss".into(), Class::Send)]), "no tool named send_smss").await;
-    check(|it| it.command = vec!["/no/such/program".into()], "`/no/such/program` cannot be run").await;
-    check(|it| it.command.clear(), "it is empty").await;
+    check(|it| it.transport = stdio(vec!["/no/such/program".into()]), "`/no/such/program` cannot be run")
+        .await;
+    check(|it| it.transport = stdio(Vec::new()), "it is empty").await;
     check(|it| it.name = "notes".into(), "is not `notes`").await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_mute_server_holds_up_neither_readiness_nor_the_notes() {
-    let phone = Phone::start_with(|config, _| config.command = vec!["sleep".into(), "600".into()]).await;
-    assert_eq!(phone.problem(), "The MCP server phone is still starting.");
-    let listed = testing::call(&phone.tools.builtin, "notes.list", &json!({}), false).await;
+    let dir = TempDir::new().unwrap();
+    let server = StandIn::new(dir.path());
+    server.stall_start();
+    let tools = Tools::start(notes_in(dir.path()), vec![config(&server, dir.path())]);
+    tools.ready().await;
+    assert_eq!(tools.problems(), ["The MCP server phone is still starting."]);
+    let listed = testing::call(&tools.builtin, "notes.list", &json!({}), false).await;
     assert_eq!(listed.outcome, Outcome::Reported);
-    phone.tools.shut_down().await;
+    tools.shut_down().await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_server_sees_little_of_our_environment() {
-    let phone = Phone::start_with(|config, _| config.env = [("GIVEN".into(), "yes".into())].into()).await;
+    let phone = Phone::start_with(|config, server| {
+        let env = [("GIVEN".into(), "yes".into())].into();
+        config.transport = Transport::Stdio(Launch { command: server.command(), env });
+    })
+    .await;
     let seen = phone.check("environment", json!({}), Outcome::Reported, r#""GIVEN": "yes""#).await.text;
     assert!(env::var_os("CARGO_MANIFEST_DIR").is_some(), "this test needs the variables that cargo sets");
     assert!(seen.contains(r#""PATH""#) && !seen.contains("CARGO_MANIFEST_DIR"));
