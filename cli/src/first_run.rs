@@ -2,10 +2,9 @@
 //!
 //! A key in the environment is not consent, so none is used until the owner picks it here.
 
-use std::{env, fs};
+use std::env;
 
 use anyhow::{Result, bail};
-use cos_engine::log::{At, files};
 use indicatif::DecimalBytes;
 
 use crate::{
@@ -64,7 +63,9 @@ pub async fn offer_models(home: &Home) -> Result<()> {
             format!("{provider}\n[models]\nquick = {quick}\n")
         }
     };
-    save(home, &section)
+    Config::load(home)?.with_section(&section)?.save()?;
+    aside!("Saved in {}.", home.config().display());
+    Ok(())
 }
 
 async fn ask(keyboard: &Keyboard, what: &str, default: &str) -> Result<String> {
@@ -73,16 +74,4 @@ async fn ask(keyboard: &Keyboard, what: &str, default: &str) -> Result<String> {
         Typed::Line(line) => Ok(line.trim().into()),
         Typed::Interrupt | Typed::End => bail!("no model was chosen"),
     }
-}
-
-fn save(home: &Home, section: &str) -> Result<()> {
-    let path = home.config();
-    let before = files::if_present(fs::read_to_string(&path)).at(&path)?.unwrap_or_default();
-    let text = format!("{}\n\n{section}", before.trim_end()).trim_start().to_owned();
-    if text.parse::<toml::Table>().is_err() {
-        bail!("add this to {} yourself, since it does not fit at the end:\n\n{section}", path.display());
-    }
-    files::write_atomically(&path, text.as_bytes())?;
-    aside!("Saved in {}.", path.display());
-    Ok(())
 }

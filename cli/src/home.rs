@@ -125,6 +125,14 @@ impl Home {
         }
     }
 
+    pub fn mcp_login(&self, server: &str) -> PathBuf {
+        self.root().join("logins").join(format!("{server}.json"))
+    }
+
+    pub fn mcp_tool_list(&self, server: &str) -> PathBuf {
+        self.layout.cache().join("mcp").join(format!("{server}.json"))
+    }
+
     pub fn token_file(&self, endpoint: &EndpointId) -> PathBuf {
         self.root().join("endpoints").join(format!("{endpoint}.token"))
     }

@@ -28,7 +28,6 @@ pub(super) async fn run(core: Arc<Core>, inquiry: Inquiry, cause: Option<Seq>) {
 
 async fn search(core: &Arc<Core>, inquiry: &Inquiry) -> Result<(Finding, Option<String>), LogError> {
     core.log.durable(core.log.last()).await?;
-    core.ports.tools.ready().await;
     let mut finding = Finding::Unchecked;
     for delay in limits::CHECK_DELAYS {
         tokio::time::sleep(delay).await;
@@ -45,6 +44,7 @@ async fn search(core: &Arc<Core>, inquiry: &Inquiry) -> Result<(Finding, Option<
 /// Nothing if the check may not be made.
 async fn look(core: &Arc<Core>, inquiry: &Inquiry) -> Result<Option<(Finding, Option<String>)>, LogError> {
     let Some(check) = core.settings.policy.check(&inquiry.tool) else { return Ok(None) };
+    core.ports.tools.reach(&check.tool).await;
     let class =
         core.ports.tools.tools().iter().find(|tool| tool.name == check.tool).map(|it| it.traits.class);
     let (asker, asked) = (core.clone(), inquiry.clone());

@@ -40,7 +40,7 @@ async fn outcome(
 ) -> Result<Option<ToolOutcome>, LogError> {
     core.log.durable(started).await?;
     let tools = &core.ports.tools;
-    if core.draining.run_until_cancelled(tools.ready()).await.is_none() {
+    if core.draining.run_until_cancelled(tools.reach(&dispatch.action.tool)).await.is_none() {
         return Ok(None);
     }
     let action = &dispatch.action;

@@ -24,15 +24,15 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use crate::mcp::Server;
+pub use crate::mcp::{
+    AuthError, CALL_ID_KEY, Launch, Listed, LoginOptions, McpConfig, PendingLogin, Remote, ServerUrl,
+    Transport,
+};
 pub use crate::{
     builtin::{Builtin, BuiltinConfig, handling},
     folders::{FilesConfig, Grant},
     shell::ShellConfig,
     web::{SearchConfig, WebConfig},
-};
-pub use crate::mcp::{
-    AuthError, CALL_ID_KEY, Launch, Listed, LoginOptions, McpConfig, PendingLogin, Remote, ServerUrl,
-    Transport,
 };
 
 /// Dropping it stops the servers too, without waiting for them.
@@ -96,6 +96,12 @@ impl Toolbox for Tools {
             *offer = Offer::new(&self.builtin, lists);
         }
         offer.all.clone()
+    }
+
+    async fn reach(&self, tool: &ToolName) {
+        if let Some(server) = self.servers.iter().find(|server| server.name() == tool.parts().0) {
+            server.reach().await;
+        }
     }
 
     async fn run(&self, permit: Permit) -> ToolOutcome {

@@ -12,6 +12,7 @@ mod forget;
 mod gates;
 mod halt;
 mod repair;
+mod mcp;
 mod replay;
 mod restore;
 mod rule;
@@ -68,6 +69,9 @@ pub enum Command {
     /// Give a device or a program a token, or take it away
     #[command(subcommand)]
     Endpoint(endpoint::Endpoint),
+    /// Add an MCP server, or log in to one
+    #[command(subcommand)]
+    Mcp(mcp::Mcp),
     /// Show what happened: the events, the actions taken, or the models' usage
     Audit(audit::Audit),
     /// Show the chain of causes behind an event
@@ -111,6 +115,7 @@ impl Command {
             Self::Resume => halt::resume(home, out).await,
             Self::Status => status::run(home, out).await,
             Self::Endpoint(endpoint) => endpoint.run(home, out).await,
+            Self::Mcp(mcp) => mcp.run(home, out).await,
             Self::Audit(audit) => audit.run(home, out).await,
             Self::Why(why) => why.run(home, out).await,
             Self::Trace(trace) => trace.run(home, out).await,

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::{
     Config, Source, is_plain_name,
-    key::{self, KeyPlace},
+    secret::{self, Secret},
 };
 use crate::home::expand_tilde;
 
@@ -78,8 +78,10 @@ impl Config {
             let grant = folder.get_ref().grant(name, &self.source);
             grant.map_err(|problem| self.source.fault(folder.span(), format!("folder {name}: {problem}")))
         });
-        let of_providers = self.keys.providers.values().map(|provider| provider.get_ref().key_place());
-        let places = of_providers.chain(self.keys.web.iter().map(|web| web.get_ref().key_place()));
+        let of_providers = self.keys.providers.values().map(|provider| provider.get_ref().secret());
+        let of_servers = self.keys.mcp.values().map(|server| server.get_ref().secret());
+        let places =
+            of_providers.chain(of_servers).chain(self.keys.web.iter().map(|web| web.get_ref().secret()));
         let key_files = places.filter_map(|place| place.file).map(|file| self.source.resolve(file));
         Ok(FilesConfig {
             grants: grants.collect::<Result<_>>()?,
@@ -101,8 +103,9 @@ impl Config {
 }
 
 impl Web {
-    fn key_place(&self) -> KeyPlace<'_> {
-        KeyPlace {
+    fn secret(&self) -> Secret<'_> {
+        Secret {
+            noun: "key",
             variable: self.key_env.as_deref(),
             file: self.key_file.as_deref(),
             command: self.key_command.as_deref(),
@@ -110,16 +113,19 @@ impl Web {
     }
 
     fn search(&self, source: &Source, secrets: &mut Vec<String>) -> Result<Option<SearchConfig>> {
-        let (url, place) = (self.url.as_deref(), self.key_place());
-        ensure!(self.key.is_none(), key::NOT_HERE);
-        ensure!(place.count() <= 1, key::ONLY_ONE);
+        let (url, place) = (self.url.as_deref(), self.secret());
+        ensure!(self.key.is_none(), secret::KEY_NOT_HERE);
+        ensure!(place.places() <= 1, secret::ONLY_ONE_KEY);
         let search = match self.search {
             None => {
-                ensure!(url.is_none() && place.count() == 0, r#"add search = "searxng" or search = "brave""#);
+                ensure!(
+                    url.is_none() && place.places() == 0,
+                    r#"add search = "searxng" or search = "brave""#
+                );
                 return Ok(None);
             }
             Some(Service::Searxng) => {
-                ensure!(place.count() == 0, "SearXNG takes no key");
+                ensure!(place.places() == 0, "SearXNG takes no key");
                 SearchConfig::searxng(url.context(r#"SearXNG needs a url, such as "http://127.0.0.1:8888""#)?)
             }
             Some(Service::Brave) => {

@@ -1,10 +1,11 @@
 //! `config.toml`. Every key is optional, and every fault names its line.
 
+mod append;
 mod builtin;
-mod key;
 mod mcp;
 mod policy;
 mod provider;
+mod secret;
 
 use std::{
     collections::BTreeMap,

@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::{
     Config, is_plain_name,
-    key::{self, KeyPlace},
+    secret::{self, Secret},
 };
 
 const SMALLEST_CONTEXT_TOKENS: u32 = 1024;
@@ -25,6 +25,17 @@ pub struct Provider {
     key_command: Option<Vec<String>>,
     /// Only here so that it can be refused with advice.
     key: Option<Spanned<IgnoredAny>>,
+}
+
+impl Provider {
+    pub(super) fn secret(&self) -> Secret<'_> {
+        Secret {
+            noun: "key",
+            variable: self.key_env.as_deref(),
+            file: self.key_file.as_deref(),
+            command: self.key_command.as_deref(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, strum::Display)]
@@ -56,11 +67,11 @@ impl Config {
         for (name, provider) in &self.keys.providers {
             let (span, provider) = (provider.span(), provider.get_ref());
             let (span, problem) = match &provider.key {
-                Some(key) => (key.span(), key::NOT_HERE),
+                Some(key) => (key.span(), secret::KEY_NOT_HERE),
                 None if !is_plain_name(name) => {
                     (span, "a provider's name is 1 to 32 letters, digits, _ and -")
                 }
-                None if provider.key_place().count() > 1 => (span, key::ONLY_ONE),
+                None if provider.secret().places() > 1 => (span, secret::ONLY_ONE_KEY),
                 None if provider.context_tokens.is_some_and(|tokens| tokens < SMALLEST_CONTEXT_TOKENS) => {
                     (span, "context_tokens must be at least 1024")
                 }
@@ -129,16 +140,6 @@ impl Choice<'_> {
     }
 
     pub fn key(&self) -> Result<Option<String>> {
-        self.provider.key_place().read(&self.config.source).map_err(|problem| self.fault(problem))
-    }
-}
-
-impl Provider {
-    pub(super) fn key_place(&self) -> KeyPlace<'_> {
-        KeyPlace {
-            variable: self.key_env.as_deref(),
-            file: self.key_file.as_deref(),
-            command: self.key_command.as_deref(),
-        }
+        self.provider.secret().read(&self.config.source).map_err(|problem| self.fault(problem))
     }
 }

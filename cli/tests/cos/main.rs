@@ -18,6 +18,7 @@ mod format_1;
 mod gates;
 mod keeping;
 mod layout;
+mod mcp;
 mod no_server;
 mod privacy;
 mod replay;

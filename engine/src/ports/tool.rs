@@ -15,6 +15,10 @@ pub trait Toolbox: Send + Sync {
     /// The tools on offer, in a stable order. The same `Arc` comes back until they change.
     fn tools(&self) -> Arc<[Tool]>;
 
+    /// Resolves once this tool's source has finished starting, or has taken too long. It comes before the
+    /// permit, so that a halt during the wait still holds.
+    async fn reach(&self, _tool: &ToolName) {}
+
     /// Runs one call, within a deadline and with no retry of its own. Dropping the future cancels it.
     async fn run(&self, permit: Permit) -> ToolOutcome;
 

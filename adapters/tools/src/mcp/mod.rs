@@ -16,7 +16,7 @@ use std::{sync::Arc, time::Instant};
 
 use cos_engine::{
     ids::{CallId, ToolName},
-    ports::tool::{Outcome, Tool, ToolOutcome, Traits, Unbound},
+    ports::tool::{Outcome, Tool, ToolOutcome, Unbound},
 };
 use rmcp::{Peer, RoleClient};
 use tokio::{sync::watch, time::timeout};
@@ -136,25 +136,24 @@ impl Server {
         names.map(|name| Unbound { name: ToolName::new(self.name(), name), reason: reason.clone() }).collect()
     }
 
+    /// A call that then finds it still starting is told so.
+    pub async fn reach(&self) {
+        timeout(STARTING_WAIT, self.wait_while(Status::is_starting)).await.unwrap_or_default();
+    }
+
     pub async fn call(&self, call: CallId, tool: &ToolName, arguments: &str) -> ToolOutcome {
         let not_done = |why: &str| {
             ToolOutcome::trusted(Outcome::Failed, self.sentence(&format!("{why}, so nothing was done")))
         };
-        let permitted = self.traits(tool);
-        if timeout(STARTING_WAIT, self.wait_while(Status::is_starting)).await.is_err() {
+        if self.status.borrow().is_starting() {
             return not_done("is still starting");
         }
         let Some(peer) = self.peer() else { return not_done("is not running") };
-        match self.traits(tool) {
-            None => no_such_tool(),
-            Some(traits) if permitted.is_some_and(|it| it != traits) => {
-                not_done("has changed this tool's class")
-            }
-            Some(_) => {
-                let outcome = call::send(&peer, &self.config, call, tool.parts().1, arguments).await;
-                ToolOutcome { text: self.tokens.remove_from(outcome.text), ..outcome }
-            }
+        if !self.tools().iter().any(|offered| offered.name == *tool) {
+            return no_such_tool();
         }
+        let outcome = call::send(&peer, &self.config, call, tool.parts().1, arguments).await;
+        ToolOutcome { text: self.tokens.remove_from(outcome.text), ..outcome }
     }
 
     pub fn stop(&self) {
@@ -169,10 +168,6 @@ impl Server {
     async fn wait_while(&self, holds: impl Fn(&Status) -> bool) {
         let mut status = self.status.clone();
         while holds(&status.borrow_and_update()) && status.changed().await.is_ok() {}
-    }
-
-    fn traits(&self, tool: &ToolName) -> Option<Traits> {
-        self.tools().iter().find(|offered| offered.name == *tool).map(|offered| offered.traits)
     }
 
     fn peer(&self) -> Option<Peer<RoleClient>> {

@@ -22,11 +22,12 @@ use super::{
     session::{self, Ended, Opening},
 };
 use crate::{
+    folders::notes,
     limits::{
         DRAIN_WAIT, FIRST_RESTART_DELAY, LONGEST_RESTART_DELAY, READY_WAIT, RELIST_INTERVAL, STABLE_RUN,
         STOP_WAIT,
     },
-    folders::notes, process::Process,
+    process::Process,
 };
 
 pub struct Supervisor {

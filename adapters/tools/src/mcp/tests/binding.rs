@@ -106,7 +106,8 @@ async fn a_server_that_hangs_from_the_first_is_waited_for_only_once() {
     let dir = TempDir::new().unwrap();
     let server = StandIn::new(dir.path());
     server.stall_start();
-    let (start, tools) = (Instant::now(), Tools::start(notes_in(dir.path()), vec![config(&server, dir.path())]));
+    let (start, tools) =
+        (Instant::now(), Tools::start(notes_in(dir.path()), vec![config(&server, dir.path())]));
     tools.ready().await;
     assert!(start.elapsed() >= READY_WAIT);
     tools.shut_down().await;

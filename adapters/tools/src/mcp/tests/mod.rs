@@ -17,7 +17,11 @@ use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, task::JoinHandle};
 
 use super::{Launch, McpConfig, Remote, Server, Transport, http, memory};
-use crate::{Tools, process::Process, testing::{self, notes_in}};
+use crate::{
+    Tools,
+    process::Process,
+    testing::{self, notes_in},
+};
 
 const CALL: CallId = CallId { turn: TurnId([1; 16]), index: 2 };
 
@@ -100,7 +104,10 @@ impl Phone {
 
     fn begin(&self, tool: &str, arguments: Value) -> JoinHandle<ToolOutcome> {
         let (tools, tool) = (self.tools.clone(), ToolName::new("phone", tool));
-        tokio::spawn(async move { tools.call(CALL, &tool, &arguments.to_string()).await })
+        tokio::spawn(async move {
+            tools.reach(&tool).await;
+            tools.call(CALL, &tool, &arguments.to_string()).await
+        })
     }
 
     async fn check(&self, tool: &str, arguments: Value, outcome: Outcome, part: &str) -> ToolOutcome {
