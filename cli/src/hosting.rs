@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use cos_actors::{Scope, Settings, SystemClock};
-use cos_engine::{endpoint::Token, log::At, ports::Clock, redact::Redactor};
+use cos_engine::{endpoint::Token, log::At, policy::Policy, ports::Clock, redact::Redactor};
 use cos_gateway::{Server, Upkeep};
 use cos_replay::source::CleanStop;
 

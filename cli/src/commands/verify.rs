@@ -1,10 +1,14 @@
-use std::process::ExitCode;
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::{Result, bail};
 use clap::Args;
 use cos_engine::ids::Hash;
 use cos_gateway::wire;
 use cos_proto::v1;
+use cos_replay::bundle::{Bundle, Verified};
 use serde_json::json;
 
 use crate::{
@@ -18,10 +22,16 @@ pub struct Verify {
     /// A head hash that you noted earlier, which the chain must pass through
     #[arg(long, visible_alias = "head", value_name = "HASH")]
     expect: Option<Hash>,
+    /// Check this bundle from `cos export`, rather than the home
+    #[arg(long, value_name = "FILE", conflicts_with = "expect")]
+    bundle: Option<PathBuf>,
 }
 
 impl Verify {
     pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
+        if let Some(file) = &self.bundle {
+            return verify_bundle(file, out);
+        }
         home.check_has_log()?;
         let request =
             v1::VerifyRequest { expected_hash: self.expect.map(|it| it.to_string()).unwrap_or_default() };
@@ -56,6 +66,15 @@ impl Verify {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn verify_bundle(file: &Path, out: Out) -> Result<ExitCode> {
+    let Verified { turns, events, last, chain, .. } = Bundle::open(file)?.verify()?;
+    out.print(
+        || json!({ "ok": true, "turns": turns, "events": events, "seq": last, "head": chain }),
+        || format!("The bundle is whole: {events} events of {turns} turns, up to event {last} at {chain}."),
+    )?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn describe(verdict: &v1::Verdict, head: &v1::Head) -> String {

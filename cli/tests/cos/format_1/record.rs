@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use cos_engine::turn::{Command, Turn};
+use cos_engine::{
+    limits,
+    turn::{Command, Turn},
+};
 use cos_proto::v1::{self, feed_client::FeedClient};
 use serde_json::{Value, json};
 
@@ -12,15 +15,27 @@ use crate::{harness::*, keeping::files::*};
 /// It is in the repository, so it protects nothing.
 const TEST_KEY: &str = "7e577e577e577e577e577e577e577e577e577e577e577e577e577e577e577e57\n";
 
+const POLICY: &str = r#"
+[gates]
+lifetime = "1000000h"
+[budgets]
+day = { tokens = 1000000000 }
+[tools.phone]
+crash.policy = "deny"
+answer.check = { tool = "list_sms", match = { call_id = "{call_id}" } }
+"#;
+
 /// It always runs, so that it still works when it is needed. It saves only if `COS_RECORD_FORMAT` is set.
 #[tokio::test]
 async fn the_script_gives_every_kind_of_event() {
-    let home = home_with(|request| match said(request) {
+    let never = Hold::default();
+    let home = home_with(move |request| match said(request) {
+        "think" => obey(request).after(&never),
         "fail" => Reply::error(401, r#"{"error": {"message": "no such key"}}"#),
         text if text.starts_with("long") => Reply::text("That is long."),
         _ => obey(request),
     });
-    home.configure(|usual| format!("{usual}\n[gates]\nlifetime = \"1000000h\"\n"));
+    home.configure(|usual| usual + POLICY);
     fs::write(home.path("key"), TEST_KEY).unwrap();
     live_through_everything(&home).await;
     let recorded: Vec<_> = events(&home).into_iter().map(|event| event["kind"].clone()).collect();
@@ -43,6 +58,14 @@ async fn live_through_everything(home: &Home) {
     ask("errands", "call phone_list_sms {}\ncall no_such_tool {}");
     answer(home, &["approve"], &ask("errands", &text_sam("approved")));
     answer(home, &["deny", "--reason", "not now"], &ask("errands", &text_sam("denied")));
+    let edit = ["approve", "--arguments", r#"{"to":"Sam","text":"edited"}"#];
+    answer(home, &edit, &ask("errands", &text_sam("original")));
+    answer(home, &["approve"], &ask("errands", r#"call phone_answer {"content":[]}"#));
+    ask("errands", "call phone_crash {}\ncall phone_send_sms {}");
+    let conditions = ["--when", "to=Sam", "--when", "text~by*", "--for", "365d"];
+    let rule = home.json(&[&["rule", "add", "phone.send_sms"], &conditions[..]].concat());
+    ask("errands", &text_sam("by-rule"));
+    home.json(&["rule", "revoke", rule["rule_id"].as_str().unwrap()]);
     let regretted = ask("kept", "something to forget");
     home.json(&["forget", "--turn", turn_id(&regretted), "--yes"]);
 
@@ -52,6 +75,16 @@ async fn live_through_everything(home: &Home) {
     let cursor = home.json(&["status"])["cursor"].as_str().unwrap().into();
     let pad = Api::with_token(&server, &home.token("pad"));
     FeedClient::new(pad.link()).acknowledge(v1::AcknowledgeRequest { cursor }).await.unwrap();
+
+    let (mut server, asked) = (server, home.model.requests().len());
+    let parked = start("thoughts", "think");
+    for nth in 1..=limits::INTERRUPTIONS_PER_ROUND {
+        home.model.wait_for_request(asked + usize::from(nth));
+        server.kill();
+        server = home.serve();
+    }
+    assert_eq!(wait_for(home, &parked)["parked"], true);
+    home.json(&["cancel", turn_id(&parked)]);
 
     let hangs = |count| {
         wait_until("a tool to hang", || home.phone.calls().iter().filter(|it| *it == "hang").count() == count)

@@ -3,7 +3,7 @@
 use std::fs;
 
 use cos_engine::{
-    broker, codec, conversation, endpoint,
+    broker, codec, conversation, endpoint, policy,
     ports::{model, tool},
     record::{Body, Entity},
     system, text, turn,
@@ -30,7 +30,8 @@ pub fn shapes() -> Vec<String> {
     pin!((0..250) => endpoint::Event, endpoint::Role, tool::Class, tool::Outcome, model::ModelFault);
     pin!((0..250) => broker::Event, broker::Halt, broker::Concern, broker::Verdict, broker::Authority);
     pin!((0..250) => turn::Event, turn::Origin, turn::Proposal, turn::Flaw, turn::Ending);
-    pin!((0..1) => turn::Request, turn::Output, model::ToolCall, model::ProviderState, model::Usage);
+    pin!((0..250) => turn::Flag, broker::Test, policy::Wire, policy::Finding);
+    pin!((0..1) => turn::Request, turn::Output, model::ToolCall, model::ProviderState, model::Usage, broker::Condition);
     lines
 }
 
