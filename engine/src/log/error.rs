@@ -27,6 +27,11 @@ pub enum LogError {
     )]
     ShorterThanArchive { log: Seq, archive: Seq },
     #[error(
+        "both copies of the log end at event {log}, but it had reached {index}, so events are lost. \
+         Run `cos repair`, which starts a review, or restore a backup"
+    )]
+    ShorterThanIndex { log: Seq, index: Seq },
+    #[error(
         "{} is in format {found}, and this cos reads format {}. Upgrade cos; nothing was changed",
         .path.display(), super::format::VERSION
     )]

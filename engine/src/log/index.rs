@@ -14,13 +14,14 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{error::LogError, store::Store};
 use crate::{
     codec,
-    ids::{GateId, Hash, MessageNumber, Seq, Time},
+    ids::{GateId, Hash, LogId, MessageNumber, Seq, Time},
     limits,
     projection::{Listing, Tally, settled_gate},
-    record::{Entity, Head, Record},
+    record::{Entity, Head, Record, chain_start},
 };
 
-const CACHE_BYTES: u64 = 4 << 20;
+/// sled counts entries by their stored size, and these small ones take ten times that in memory.
+const CACHE_BYTES: u64 = 1 << 20;
 /// Raise it when a table or the state of any entity changes shape: the index is then built afresh.
 const LAYOUT: u32 = 1;
 
@@ -53,6 +54,7 @@ impl Table {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Mark {
     layout: u32,
+    pub log: LogId,
     pub seq: Seq,
     /// Ties the index to one history.
     pub chain: Hash,
@@ -60,8 +62,8 @@ pub(super) struct Mark {
 }
 
 impl Mark {
-    pub fn start(chain: Hash) -> Self {
-        Self { layout: LAYOUT, seq: Seq::ZERO, chain, latest_time: Time::default() }
+    pub fn start(log: LogId) -> Self {
+        Self { layout: LAYOUT, log, seq: Seq::ZERO, chain: chain_start(log), latest_time: Time::default() }
     }
 }
 

@@ -65,7 +65,9 @@ impl Reader {
 
         let (index, mut cursor) = match surviving(|| resume_index(index?, &pages, &format, last)) {
             Ok(resumed) => resumed,
-            Err(cause @ LogError::DiskFull { .. }) => return Err(cause),
+            Err(cause @ (LogError::DiskFull { .. } | LogError::ShorterThanIndex { .. })) => {
+                return Err(cause);
+            }
             Err(_) => {
                 tracing::warn!("the index does not match the log; building it afresh");
                 files::remove_folder(&layout.index())?;
@@ -92,8 +94,11 @@ fn resume_index(
     last: Seq,
 ) -> Result<(Index, Cursor), LogError> {
     let mark = match index.mark()? {
+        Some(mark) if mark.log == format.log && mark.seq > last => {
+            return Err(LogError::ShorterThanIndex { log: last, index: mark.seq });
+        }
         Some(mark) if mark.seq <= last && chain_at(pages, format, mark.seq)? == mark.chain => mark,
-        None if index.is_empty() => Mark::start(chain_start(format.log)),
+        None if index.is_empty() => Mark::start(format.log),
         _ => return Err(LogError::Damaged("the index belongs to another history".into())),
     };
     let unfinished = index.tally()?.unfinished;

@@ -6,7 +6,7 @@ use cos_engine::{
     ids::{EndpointId, Seq, Version},
     journal::Records,
     limits,
-    log::Log,
+    log::{Log, LogError},
     record::Head,
 };
 
@@ -80,4 +80,13 @@ fn a_snapshot_gives_the_same_state_as_the_events() {
     fs::remove_dir_all(home.layout.cache()).unwrap();
     let log = home.open();
     assert_eq!((snapshot(&log), load(&log)), (None, live));
+}
+
+#[test]
+fn an_index_that_is_ahead_of_both_copies_shows_that_events_are_lost() {
+    let home = Home::with(&["one"]);
+    let earlier = home.copy();
+    home.add(&["two"]);
+    replace(&earlier.layout.cache(), &home.layout.cache());
+    assert_eq!(earlier.refusal(), LogError::ShorterThanIndex { log: Seq(1), index: Seq(2) });
 }

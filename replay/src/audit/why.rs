@@ -106,7 +106,8 @@ impl Node {
         }
         let is_tidying = matches!(
             seen.event,
-            Event::Turn(turn::Event::CallGated { .. }) | Event::Broker(broker::Event::GateClosed { .. })
+            Event::Turn(turn::Event::CallGated { .. })
+                | Event::Broker(broker::Event::GateClosed { .. } | broker::Event::GrantEnded { .. })
         );
         let (is_background, moves_a_call) = (is_background(&seen.event), !calls.is_empty() && !is_tidying);
         Self { entry: Entry::of(seen), causes, calls, is_background, moves_a_call }
