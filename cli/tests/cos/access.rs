@@ -148,7 +148,8 @@ async fn a_web_page_or_a_proxy_needs_a_token_and_reaches_only_health_without() {
     }
 
     let status = |headers| http_status(server.address, "/cos.v1.Control/GetStatus", headers);
-    assert_eq!(status(&["Origin: http://localhost"]), 200);
+    assert_eq!(status(&["Origin: http://localhost", "Content-Type: application/grpc"]), 200);
+    assert_eq!(status(&["Origin: http://localhost"]), 404);
     assert_eq!(status(&["Host: rebound.example"]), 401);
     assert_eq!(status(&["Host: rebound.example", "Origin: http://rebound.example"]), 401);
 }

@@ -41,6 +41,12 @@ impl Guard {
         caller: Result<Caller, Status>,
     ) -> <Self as Service<Request<Body>>>::Future {
         match caller {
+            // tonic would answer any other path with a 200.
+            Ok(_) if !is_grpc(request.headers()) => std::future::ready(Ok(refusal(
+                request.headers(),
+                Status::not_found("there is no such page; cos speaks gRPC"),
+            )))
+            .boxed(),
             Ok(caller) => {
                 request.extensions_mut().insert(caller);
                 self.routes.call(request).boxed()
@@ -106,14 +112,20 @@ fn is_loopback(authority: &Authority) -> bool {
         || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
+fn is_grpc(request: &HeaderMap) -> bool {
+    request.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
+}
+
 fn refusal(request: &HeaderMap, status: Status) -> Response<Body> {
-    if request.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
-    {
+    if is_grpc(request) {
         return status.into_http();
     }
     let mut response = Response::new(Body::new(serde_json::json!({ "error": status.message() }).to_string()));
-    *response.status_mut() =
-        if status.code() == Code::Unauthenticated { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN };
+    *response.status_mut() = match status.code() {
+        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Code::NotFound => StatusCode::NOT_FOUND,
+        _ => StatusCode::FORBIDDEN,
+    };
     response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
     response
 }
