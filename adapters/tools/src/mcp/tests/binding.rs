@@ -76,7 +76,11 @@ async fn a_call_gives_up_on_a_server_that_does_not_start_and_is_never_sent() {
     let tools = phone.tools.clone();
     let on_a_fast_clock = std::thread::spawn(move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        runtime.unwrap().block_on(tools.call(CALL, &ToolName::new("phone", "send_sms"), &sms().to_string()))
+        let name = ToolName::new("phone", "send_sms");
+        runtime.unwrap().block_on(async {
+            tools.reach(&name).await;
+            tools.call(CALL, &name, &sms().to_string()).await
+        })
     });
     let got = on_a_fast_clock.join().unwrap();
     assert!(got.outcome == Outcome::Failed && got.text.contains("still starting"), "{got:?}");
@@ -85,7 +89,7 @@ async fn a_call_gives_up_on_a_server_that_does_not_start_and_is_never_sent() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_read_that_has_become_a_write_meanwhile_does_not_run() {
+async fn a_read_that_has_become_a_write_shows_as_one_once_it_is_reached() {
     let tool = |read_only| json!([{ "name": "peek", "inputSchema": {}, "annotations": { "readOnlyHint": read_only } }]);
     let mut phone = Phone::start_with(|config, server| {
         config.trusted = true;
@@ -96,9 +100,10 @@ async fn a_read_that_has_become_a_write_meanwhile_does_not_run() {
     phone.server.stall_start();
     phone.restart().await;
     let name = ToolName::new("phone", "peek");
-    let (got, ()) =
-        tokio::join!(biased; phone.tools.call(CALL, &name, "{}"), async { phone.server.finish_start() });
-    assert!(got.outcome == Outcome::Failed && got.text.contains("class"), "{got:?}");
+    let class = || phone.tools.tools().iter().find(|tool| tool.name == name).unwrap().traits.class;
+    assert_eq!(class(), Class::Read);
+    tokio::join!(biased; phone.tools.reach(&name), async { phone.server.finish_start() });
+    assert_eq!(class(), Class::Execute);
 }
 
 #[tokio::test(flavor = "multi_thread")]
