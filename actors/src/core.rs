@@ -6,7 +6,7 @@ use actix::ArbiterHandle;
 use cos_engine::{
     broker::{self, Broker, Policy},
     conversation::Conversation,
-    driver::Folded,
+    driver::{Driver, Folded},
     endpoint::Endpoint,
     ids::{Hash, Seq, TurnId},
     intake::Intake,
@@ -17,6 +17,7 @@ use cos_engine::{
     ports::{Clock, model::Models, tool::Toolbox},
     prompt::History,
     redact::Redactor,
+    refusal::Error,
     system::Epochs,
     turn::{self, Ruling, Turn},
 };
@@ -102,6 +103,13 @@ impl Core {
             },
             Message::Turn(_, turn::Command::Rule { ask, ruling: Ruling::Allowed(_), .. }) => {
                 self.tell::<Broker>((), broker::Command::EndGrant(ask), cause, chain);
+            }
+            // A resume has to reach it, or it would still read as held.
+            Message::Turn(id, command @ turn::Command::Proceed) => {
+                if let Err(Error::Log(cause)) = Driver::<Turn>::once(&*self.log, id, command, &self.context())
+                {
+                    self.report(&cause);
+                }
             }
             Message::Turn(..) => {}
             Message::Conversation(id, command) => self.tell::<Conversation>(id, command, cause, chain),

@@ -2,7 +2,7 @@
 
 use crate::{
     endpoint::Role,
-    ids::{EndpointId, GateId, RuleId, TurnId},
+    ids::{EndpointId, GateId, MessageNumber, RuleId, TurnId},
     limits,
     log::LogError,
 };
@@ -33,6 +33,9 @@ pub enum Refusal {
     Busy,
     #[error("there is no turn {0}")]
     UnknownTurn(TurnId),
+    #[error("there is no turn {0}")]
+    #[strum(serialize = "unknown_turn")]
+    UnknownNumber(MessageNumber),
     #[error("there is no gate {0}; `cos gates` lists the open ones")]
     UnknownGate(GateId),
     #[error("gate {gate} is closed: {how}")]

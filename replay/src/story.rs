@@ -3,7 +3,8 @@
 use std::{collections::HashSet, sync::Arc};
 
 use cos_engine::{
-    broker, conversation,
+    broker::{self, Authority},
+    conversation,
     event::Event,
     ids::{GateId, Seq, TurnId},
     keys::Keys,
@@ -38,7 +39,7 @@ impl Story {
         for record in log.after(accepted.previous()) {
             let record = record?;
             if thread.holds(&record)? {
-                records.extend(halt_behind(log, &record)?.filter(|halt| halt.seq() < accepted));
+                records.extend(record_behind(log, &record)?);
                 records.push(record.clone());
             }
             if thread.is_over(record.seq()) {
@@ -46,6 +47,7 @@ impl Story {
             }
         }
         records.sort_by_key(|record| record.seq());
+        records.dedup_by_key(|record| record.seq());
         Ok(Self { turn, records })
     }
 
@@ -126,12 +128,14 @@ pub(crate) fn is_background(event: &Event) -> bool {
     )
 }
 
-/// The halt that a turn is held by, which may be older than the turn.
-fn halt_behind(log: &dyn Source, record: &Record) -> Result<Option<Arc<Record>>, LogError> {
-    if !matches!(Event::read(record, None)?, Event::Broker(broker::Event::TurnHeld { .. })) {
-        return Ok(None);
-    }
-    // A bundle has the halt, but not the broker's records about other turns that lead back to it.
+/// The halt that holds a turn, or the rule that allows its call. Either may be older than the turn.
+fn record_behind(log: &dyn Source, record: &Record) -> Result<Option<Arc<Record>>, LogError> {
+    let rule = match Event::read(record, None)? {
+        Event::Broker(broker::Event::TurnHeld { .. }) => None,
+        Event::Broker(broker::Event::Granted { authority: Authority::Rule(rule), .. }) => Some(rule),
+        _ => return Ok(None),
+    };
+    // A bundle has that record, but not the broker's records about other turns that lead back to it.
     let earlier: Box<dyn Iterator<Item = _>> = if log.is_whole() {
         let previous = |record: &Record| record.header.previous.map(|seq| log.record(seq));
         Box::new(std::iter::successors(previous(record), move |it| previous(it.as_ref().ok()?)))
@@ -141,8 +145,14 @@ fn halt_behind(log: &dyn Source, record: &Record) -> Result<Option<Arc<Record>>,
     };
     for record in earlier {
         let record = record?;
-        if matches!(Event::read(&record, None)?, Event::Broker(broker::Event::Halted { .. })) {
-            return Ok(Some(record));
+        match Event::read(&record, None)? {
+            Event::Broker(broker::Event::Halted { .. }) if rule.is_none() => return Ok(Some(record)),
+            // A parked turn is held with no halt.
+            Event::Broker(broker::Event::Resumed { .. }) if rule.is_none() => break,
+            Event::Broker(broker::Event::RuleAdded { rule: added, .. }) if rule == Some(added) => {
+                return Ok(Some(record));
+            }
+            _ => {}
         }
     }
     Ok(None)

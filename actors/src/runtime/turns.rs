@@ -89,6 +89,15 @@ impl Runtime {
         Ok(self.settled(page).await?)
     }
 
+    pub fn turn_numbered(&self, number: MessageNumber) -> Result<TurnId, Error> {
+        let mut found = None;
+        self.core.log.list_turns(number, |listing| {
+            found = (listing.number == number).then_some(listing.turn);
+            ControlFlow::Break(())
+        })?;
+        Ok(found.ok_or(Refusal::UnknownNumber(number))?)
+    }
+
     fn read_turns(&self, caller: &Caller, query: TurnQuery) -> Result<TurnPage, LogError> {
         let log = &*self.core.log;
         let conversation = query.conversation.map(|name| {

@@ -13,6 +13,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Cancel {
+    /// Its id or its number
     turn: String,
 }
 

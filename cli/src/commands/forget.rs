@@ -15,8 +15,8 @@ use crate::{
     show::Out,
 };
 
-const WHAT_REMAINS: &str = "Earlier backups and exports still hold it. Later replies and notes that quoted it \
-                            keep their own words.";
+const WHAT_REMAINS: &str = "Earlier backups and exports still hold it. Later replies, notes and standing rules \
+                            that quoted it keep their own words.";
 
 #[derive(Args)]
 pub struct Forget {
@@ -30,7 +30,7 @@ pub struct Forget {
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 struct What {
-    /// One turn
+    /// One turn, by its id or its number
     #[arg(long, value_name = "ID")]
     turn: Option<String>,
     /// Every turn of a conversation

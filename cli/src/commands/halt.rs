@@ -21,5 +21,10 @@ pub async fn resume(home: &Home, out: Out) -> Result<ExitCode> {
 fn report(out: Out, status: &v1::Status) -> Result<ExitCode> {
     let words = if status.halted { "Halted: no tool runs until `cos resume`." } else { "Actions may run." };
     out.print(|| json!({ "halted": status.halted }), || words.into())?;
+    if status.temporary && !status.halted && status.unfinished_turns > 0 {
+        aside!(
+            "No server is running, so unfinished turns go on with `cos serve`, or one at a time with `cos turn ID --wait`."
+        );
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -112,14 +112,18 @@ impl Replay {
         let proposed = Config::read(home, file)?;
         let proposal =
             Proposal { policy: &wiring::policy(&proposed)?, class_of: &|tool| proposed.class_of(tool) };
-        let mut changes = 0;
-        let judged =
-            fold::policy::compare(&*self.subject.open_here(home, true).await?, &proposal, |change| {
-                changes += 1;
-                anyhow::Ok(
-                    out.print(|| show::replay::change_json(&change), || show::replay::change(&change, zone))?,
-                )
-            })?;
+        let (log, mut changes) = (self.subject.open_here(home, true).await?, 0);
+        if !log.is_whole() {
+            aside!(
+                "A bundle lacks other turns and their rules, so rates and unresolved writes may not show."
+            );
+        }
+        let judged = fold::policy::compare(&*log, &proposal, |change| {
+            changes += 1;
+            anyhow::Ok(
+                out.print(|| show::replay::change_json(&change), || show::replay::change(&change, zone))?,
+            )
+        })?;
         aside!("It would have treated {changes} of {judged} calls differently.");
         Ok(ExitCode::SUCCESS)
     }

@@ -14,6 +14,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct ShowTurn {
+    /// Its id or its number
     id: String,
     /// Return only once it has ended or waits for you
     #[arg(long)]

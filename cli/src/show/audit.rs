@@ -1,8 +1,10 @@
 //! The timeline and the actions. Each line starts with facts; content is set off behind a bar.
 
+use cos_engine::broker::Condition;
 use cos_proto::v1::{ActionAttempt, AuditAction, AuditEntry};
 use jiff::tz::TimeZone;
 use prost_types::Timestamp;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{given, json_time, json_value, local_time, safe, usage::Total};
@@ -183,7 +185,7 @@ impl Listed for AuditAction {
         let tool =
             given(&self.tool).map_or("an invalid call".into(), |tool| format!("{tool} ({})", self.class));
         let outcome = match self.outcome.as_str() {
-            alarming @ ("unknown" | "failed") => alarming.to_uppercase(),
+            alarming @ ("unknown" | "failed" | "unconfirmed") => alarming.to_uppercase(),
             outcome => outcome.into(),
         };
         let start = page.start(self.seq, self.time, self.turn_number, ' ');
@@ -197,12 +199,16 @@ impl Listed for AuditAction {
     }
 }
 
-/// The words of a request, a round or a result, and a line for each call.
+/// The words of a request, a round or a result, and a line for each call, condition or lease.
 fn content(content: &Value) -> String {
+    if let Ok(conditions) = Vec::<Condition>::deserialize(content) {
+        return conditions.iter().flat_map(Condition::spellings).collect::<Vec<_>>().join("\n");
+    }
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let calls = content["calls"].as_array().into_iter().flatten();
     let calls = calls.map(|call| format!("{} {}", text(&call["name"]), text(&call["arguments"])));
-    let parts = [text(content), text(&content["text"])].into_iter().chain(calls);
+    let listed = content.as_array().into_iter().flatten().map(text);
+    let parts = [text(content), text(&content["text"])].into_iter().chain(calls).chain(listed);
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 

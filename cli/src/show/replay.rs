@@ -157,6 +157,7 @@ pub fn world_json(world: &World) -> Value {
         "unfinished_turns": world.unfinished_turns().into_iter().map(turn_json).collect::<Vec<_>>(),
         "open_gates": open_gates(world).map(gate).collect::<Vec<_>>(),
         "unresolved_writes": unresolved(world),
+        "rules": rules(world),
         "halted": halt(world).is_some(),
         "endpoints": endpoints(world),
         "conversations": world.conversations.len(),
@@ -177,6 +178,7 @@ pub fn world(world: &World, zone: &TimeZone) -> String {
         ("Ended turns", list(world.ended.iter().map(|(state, count)| format!("{count} {state}")).collect())),
         ("Unfinished turns", world.turns.len().to_string()),
         ("Open gates", list(open_gates(world).map(gate).collect())),
+        ("Standing rules", list(rules(world))),
         ("Unresolved writes", list(unresolved(world))),
     ];
     let mut lines = vec![format!("The state after event {}, at {}\n", world.seq, local(world.time))];
@@ -191,6 +193,14 @@ fn open_gates(world: &World) -> impl Iterator<Item = &Gate> {
         .into_iter()
         .flat_map(|broker| broker.gates.values())
         .filter(|gate| gate.settlement.is_none())
+}
+
+fn rules(world: &World) -> Vec<String> {
+    let rules = world.broker().into_iter().flat_map(|broker| broker.rules.values());
+    rules
+        .filter(|rule| world.time < rule.expires)
+        .map(|rule| format!("{} for {}", rule.id, rule.tool))
+        .collect()
 }
 
 fn unresolved(world: &World) -> Vec<String> {

@@ -3,8 +3,9 @@
 use cos_proto::v1;
 use serde_json::{Value, json};
 
-pub const REVIEW: &str = "Actions are halted, and only the host's token works. Review `cos turns`, `cos audit` \
-                          and `cos endpoint list`, then run `cos resume`.";
+pub const REVIEW: &str = "Actions are halted, and only the host's token works. Review `cos turns` and `cos audit`. \
+                          A rule or a token that you revoked may be back, so also look at `cos rule list` and \
+                          `cos endpoint list`. Then run `cos resume`.";
 
 pub fn head(head: &v1::Head) -> String {
     format!("event {}, with hash {}", head.seq, head.hash)

@@ -269,3 +269,43 @@ fn a_proposed_policy_is_tried_on_past_calls_and_changes_nothing() {
     assert!(home.list(&["replay", "--policy", home.path("config.toml").to_str().unwrap()]).is_empty());
     assert!(home.files("") == before);
 }
+
+#[test]
+fn a_call_whose_tool_has_changed_class_since_does_not_run() {
+    let home = home();
+    let turn = home.ask(&text_sam("late"));
+    home.configure(|usual| usual.replace(r#"send_sms = "send""#, r#"send_sms = "credential""#));
+    assert_eq!(statuses(&answer(&home, &["approve"], &turn)), ["failed"]);
+    assert_eq!(home.phone.sent(), []);
+}
+
+#[test]
+fn a_halt_holds_a_call_that_is_waiting_for_its_server_to_start() {
+    let home = home();
+    let turn = home.ask(&text_sam("late"));
+    home.phone.stall_start();
+    let _server = home.serve();
+    home.json(&["approve", gate_id(&turn)]);
+    home.json(&["halt"]);
+    home.phone.finish_start();
+    assert_eq!(wait_for(&home, &turn)["held"], true);
+    assert_eq!(home.phone.sent(), []);
+}
+
+#[test]
+fn a_call_that_a_rule_allowed_is_explained_by_that_rule_even_in_a_bundle() {
+    let home = home();
+    home.json(&["rule", "add", "phone.send_sms", "--when", "to=Sam"]);
+    home.ask(&text_sam("late"));
+    let started = home.json(&["audit", "--kind", "call_started"])["seq"].to_string();
+    let bundle = home.scratch().join("incident.cos");
+    let bundle = bundle.to_str().unwrap();
+    home.json(&["export", bundle, "--turn", "1", "--unseal"]);
+    home.json(&["verify", "--bundle", bundle]);
+
+    let why = home.run(&["why", &started, "--bundle", bundle, "--unseal"]).succeeded().stdout;
+    assert!(why.contains("rule_added") && why.contains("│ to=Sam"), "{why}");
+    let config = home.path("config.toml");
+    assert!(home.list(&["replay", "--bundle", bundle, "--policy", config.to_str().unwrap()]).is_empty());
+    assert_eq!(home.list(&["audit", "--tool", "send_sms"])[0]["kind"], "broker.rule_added");
+}

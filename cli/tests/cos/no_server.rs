@@ -83,3 +83,23 @@ fn many_commands_at_once_all_get_their_answers() {
     assert_eq!(turns.len(), 15);
     assert!(turns.iter().all(|turn| turn["state"] == "completed"), "{turns:#?}");
 }
+
+#[test]
+fn a_halt_and_a_recovery_can_be_seen_through_without_a_server() {
+    let home = home();
+    home.json(&["halt"]);
+    assert_eq!(home.ask("call phone_list_sms {}")["held"], true);
+    home.json(&["resume"]);
+    assert_eq!(home.json(&["turn", "1", "--wait"])["state"], "completed");
+
+    let turn = home.ask(&text_sam("late"));
+    std::fs::remove_dir_all(home.path("log")).unwrap();
+    home.run(&["audit"]).failed("cos repair");
+    home.json(&["repair"]);
+    assert!(home.list(&["gates"]).is_empty(), "the old gate would say that the call has not run");
+    home.json(&["resume"]);
+    let asked = wait_for(&home, &turn);
+    assert_eq!(asked["gates"][0]["kind"], "unknown_outcome");
+    assert_eq!(statuses(&answer(&home, &["approve", "--happened"], &asked)), ["happened"]);
+    assert_eq!(home.phone.sent(), []);
+}

@@ -26,13 +26,20 @@ const CATCH_UP_STEP_BYTES: usize = 4 << 20;
 
 /// The format of the log that is there, or of a new one where there has never been one.
 pub(super) fn identify(layout: &Layout, entropy: &dyn Entropy) -> Result<Format, LogError> {
-    if let Some(format) = Format::read(&layout.format())? {
-        return Ok(format);
+    Format::of_home(layout)?.map_or_else(|| Format::create(layout, entropy), Ok)
+}
+
+impl Format {
+    /// Nothing if the home has never had a log.
+    pub fn of_home(layout: &Layout) -> Result<Option<Self>, LogError> {
+        let format = Self::read(&layout.format())?;
+        if format.is_none()
+            && (Pages::exist(&layout.log()) || !archive::archive_files(&layout.archive())?.is_empty())
+        {
+            return Err(LogError::Damaged(format!("{} is missing", layout.format().display())));
+        }
+        Ok(format)
     }
-    if Pages::exist(&layout.log()) || !archive::archive_files(&layout.archive())?.is_empty() {
-        return Err(LogError::Damaged(format!("{} is missing", layout.format().display())));
-    }
-    Format::create(layout, entropy)
 }
 
 impl Reader {

@@ -1,11 +1,12 @@
-use cos_actors::{Submit, TurnQuery};
+use cos_actors::{Runtime, Submit, TurnQuery};
 use cos_engine::{
-    ids::MessageNumber,
+    ids::{MessageNumber, TurnId},
     refusal::Error,
     turn::{Origin, Turn},
 };
 use cos_proto::v1::{self, turns_server::Turns};
-use tonic::{Request, Response};
+use cos_replay::source::TurnName;
+use tonic::{Request, Response, Status};
 
 use super::{Grpc, Reply, open, parse};
 use crate::wire;
@@ -27,7 +28,7 @@ impl Turns for Grpc {
 
     async fn get(&self, request: Request<v1::GetTurnRequest>) -> Reply<v1::Turn> {
         let (caller, request) = open(request)?;
-        self.reply(self.runtime.turn(&caller, parse(&request.turn_id)?, request.wait).await)
+        self.reply(self.runtime.turn(&caller, turn_id(&self.runtime, &request.turn_id)?, request.wait).await)
     }
 
     async fn list(&self, request: Request<v1::ListTurnsRequest>) -> Reply<v1::ListTurnsResponse> {
@@ -46,12 +47,20 @@ impl Turns for Grpc {
 
     async fn cancel(&self, request: Request<v1::CancelTurnRequest>) -> Reply<v1::Turn> {
         let (caller, request) = open(request)?;
-        self.reply(self.runtime.cancel(&caller, parse(&request.turn_id)?).await)
+        self.reply(self.runtime.cancel(&caller, turn_id(&self.runtime, &request.turn_id)?).await)
     }
 }
 
 impl Grpc {
     fn reply(&self, turn: Result<Turn, Error>) -> Reply<v1::Turn> {
         Ok(Response::new(wire::turn(&self.runtime, &turn.map_err(wire::status)?)))
+    }
+}
+
+/// From an id or a message number.
+pub(super) fn turn_id(runtime: &Runtime, name: &str) -> Result<TurnId, Status> {
+    match parse(name)? {
+        TurnName::Id(id) => Ok(id),
+        TurnName::Number(number) => runtime.turn_numbered(number).map_err(wire::status),
     }
 }

@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 use tokio::{sync::mpsc, task::spawn_blocking};
 use tonic::{Request, Response, Status};
 
-use super::{Replies, Reply, open, parse, parse_if_given};
+use super::{Replies, Reply, open, parse_if_given, turns::turn_id};
 use crate::{Upkeep, wire};
 
 const MESSAGE_BYTES: usize = 256 << 10;
@@ -116,7 +116,7 @@ impl Service {
     fn subject(&self, subject: Option<forget_request::Subject>) -> Result<Subject, Status> {
         use forget_request::Subject::{Before, Conversation, TurnId};
         Ok(match subject.ok_or_else(|| wire::invalid("name a turn, a conversation or a time"))? {
-            TurnId(id) => Subject::Turn(parse(&id)?),
+            TurnId(id) => Subject::Turn(turn_id(&self.runtime, &id)?),
             Conversation(name) => {
                 Subject::Conversation(self.runtime.log().sealing().0.conversation_id(name.trim()))
             }

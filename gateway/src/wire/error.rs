@@ -49,7 +49,9 @@ fn refusal_code(refusal: &Refusal) -> Code {
         }
         KeyReused(_) | EndpointExists(_) => Code::AlreadyExists,
         TooManyTurns | TooManyEndpoints | TooManyRules | Busy => Code::ResourceExhausted,
-        UnknownTurn(_) | UnknownGate(_) | UnknownRule(_) | UnknownEndpoint(_) => Code::NotFound,
+        UnknownTurn(_) | UnknownNumber(_) | UnknownGate(_) | UnknownRule(_) | UnknownEndpoint(_) => {
+            Code::NotFound
+        }
         GateClosed { .. } | WrongAnswer { .. } => Code::FailedPrecondition,
         ForeignCursor => Code::OutOfRange,
         Forbidden { .. } | UnderReview => Code::PermissionDenied,

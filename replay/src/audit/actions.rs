@@ -6,7 +6,7 @@ use cos_engine::{
     event::Event,
     ids::{CallId, EndpointId, GateId, MessageNumber, Seq, Time, ToolName},
     ports::tool::Class,
-    turn::{Call, Status},
+    turn::{Call, Stage, Status},
 };
 
 use super::{Filter, View, filter::allows, words};
@@ -122,7 +122,10 @@ fn account(call: &Call, attempts: &[Attempt], dropped_by: Option<&EndpointId>) -
         (Status::Forbidden, _) => Some("forbidden by policy or a tripwire".into()),
         (Status::Cancelled, _) => Some("its turn ended first".into()),
         (Status::Pending, _) => Some("not allowed yet".into()),
-        (Status::Waiting | Status::Unknown, _) if !call.is_done() && call.gate.is_some() => {
+        (Status::Unknown, _) if call.stage == Stage::Proposed => {
+            Some("the owner has yet to be asked about it".into())
+        }
+        (Status::Waiting | Status::Unknown, _) if call.stage == Stage::Gated => {
             Some(format!("{gate} waits for an answer"))
         }
         _ => None,

@@ -51,6 +51,18 @@ impl Filter {
         allows(&self.endpoints, |wanted| involved.contains(&Some(wanted)))
     }
 
+    /// A rule or a check that is of a wanted tool, though it is no call of that tool.
+    pub(super) fn names_tool_of(&self, event: &Event) -> bool {
+        let (Event::Broker(broker::Event::RuleAdded { tool, .. })
+        | Event::Turn(turn::Event::CheckStarted { tool, .. })) = event
+        else {
+            return false;
+        };
+        self.classes.is_empty()
+            && self.outcomes.is_empty()
+            && self.tools.iter().any(|name| is_named(tool, name))
+    }
+
     /// By its tool and its class, which never change.
     pub(super) fn admits_call(&self, case: &Case, index: u16) -> bool {
         let action = case.turn.call(index).and_then(|call| call.action());

@@ -53,6 +53,11 @@ impl View for Timeline {
         if !filter.is_about_calls() {
             return rows.extend(is_wanted.then(|| Entry::of(seen)));
         }
+        if is_wanted && filter.names_tool_of(&seen.event) {
+            let entry = Entry::of(seen);
+            self.matched.insert(entry.header.seq, entry);
+            return self.release(rows);
+        }
         let Some(case) = seen.case else { return };
         let calls: Vec<_> =
             seen.calls().filter(|index| is_wanted && filter.admits_call(case, *index)).collect();

@@ -26,7 +26,7 @@ pub enum Part {
     Subject,
     /// What then became of its calls.
     Sequel,
-    /// A restart or a halt along the way.
+    /// A restart, a halt or a standing rule along the way.
     Background,
 }
 
@@ -104,12 +104,14 @@ impl Node {
             }
             _ => {}
         }
+        let is_a_rule = matches!(seen.event, Event::Broker(broker::Event::RuleAdded { .. }));
         let is_tidying = matches!(
             seen.event,
             Event::Turn(turn::Event::CallGated { .. })
                 | Event::Broker(broker::Event::GateClosed { .. } | broker::Event::GrantEnded { .. })
         );
-        let (is_background, moves_a_call) = (is_background(&seen.event), !calls.is_empty() && !is_tidying);
+        let (is_background, moves_a_call) =
+            (is_a_rule || is_background(&seen.event), !calls.is_empty() && !is_tidying);
         Self { entry: Entry::of(seen), causes, calls, is_background, moves_a_call }
     }
 }

@@ -27,7 +27,7 @@ pub enum KeepError {
     NoRoom { home: PathBuf, needed_mb: u64 },
     #[error("a command such as `cos chat` is using the home; end it first")]
     InUse,
-    #[error("there is no conversation of that name; `cos turns` shows each turn's")]
+    #[error("there is no conversation of that name; `cos turns --json` shows each turn's")]
     UnknownConversation,
     #[error(
         "forgotten content has yet to be erased, and a backup would keep it. Run `cos repair` to finish that"

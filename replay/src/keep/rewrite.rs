@@ -4,6 +4,7 @@ use std::{fs, os::unix::fs::symlink};
 
 use cos_engine::{
     broker::{self, Broker, Halt},
+    driver::Folded,
     ids::{Epoch, Hash},
     log::{At, Format, Layout, Log, LogError, Pages, archive::Archive, files},
     record::{Entity, Page, chain_start},
@@ -80,7 +81,12 @@ impl Keeper {
         for entity in tally.unfinished.into_iter().collect::<std::collections::BTreeSet<_>>() {
             if let Entity::Turn(id) = entity {
                 self.tell::<Turn>(log, id, turn::Command::Recover)?;
+                self.tell::<Broker>(log, (), broker::Command::AwaitResume { turn: id, is_parked: false })?;
             }
+        }
+        // A server would do this at its start, but the review may be made without one.
+        for gate in Folded::<Broker>::load(log, ())?.state.gates.into_keys() {
+            self.tell::<Broker>(log, (), broker::Command::Close(gate))?;
         }
         Ok(tally.unfinished_turns)
     }

@@ -67,7 +67,7 @@ impl HomeFiles {
     }
 
     fn empty(home: &Layout) -> Result<Self, ReplayError> {
-        let format = Format::read(&home.format())?.ok_or_else(|| ReplayError::NoLog(home.root.clone()))?;
+        let format = Format::of_home(home)?.ok_or_else(|| ReplayError::NoLog(home.root.clone()))?;
         Ok(Self {
             format,
             keys: None,

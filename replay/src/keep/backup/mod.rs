@@ -17,7 +17,7 @@ const FORMAT: &str = "log/FORMAT";
 const ARCHIVE: &str = "archive";
 const SUM: &str = "SUM";
 /// What a home holds besides its log. `notes` in the configuration may name one more.
-const FILES: [&str; 6] = ["key", "config.toml", "endpoints", "notes", "audio", "attachments"];
+const FILES: [&str; 7] = ["key", "config.toml", "endpoints", "logins", "notes", "audio", "attachments"];
 /// Names at the top of a home that a backup's other files may not have.
 const RESERVED: [&str; 8] = ["log", ARCHIVE, "cache", "lock", "staging", "swap", "damaged", SUM];
 

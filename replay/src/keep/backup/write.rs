@@ -27,7 +27,7 @@ use crate::keep::{
 pub struct Backup {
     pub head: Link,
     pub bytes: u64,
-    /// Links and special files, and notes that are outside the home.
+    /// Links and special files, what cos did not put in the home, and notes that are outside it.
     pub left_out: Vec<PathBuf>,
 }
 
@@ -69,6 +69,13 @@ impl Keeper {
                 Ok(name) if names.iter().any(|known| name.starts_with(known)) => {}
                 Ok(name) if is_fit(name) => names.push(name.to_owned()),
                 _ => left_out.push(notes.to_owned()),
+            }
+        }
+
+        for entry in fs::read_dir(&root).at(&root)? {
+            let name = PathBuf::from(entry.at(&root)?.file_name());
+            if is_fit(&name) && !names.iter().any(|known| known.starts_with(&name)) {
+                left_out.push(root.join(name));
             }
         }
 
