@@ -1,5 +1,6 @@
 //! Everything from outside passes here on its way to a turn: it is bounded, and its credentials are removed.
 
+mod address;
 mod round;
 
 use std::borrow::Cow;

@@ -11,7 +11,7 @@ use crate::{
     limits,
     policy::{Allowance, Policy, Spend},
     ports::{
-        model::{Completion, Message, ModelError, ModelFault, Prompt, ToolCall},
+        model::{Completion, ModelError, ModelFault, Prompt, ToolCall},
         tool::{Class, Tool},
     },
     prompt::{self, Catalog, plain_name},
@@ -40,6 +40,18 @@ struct Canonical {
     held_credential: bool,
 }
 
+impl Canonical {
+    /// Models often write null for an argument that they mean to leave out.
+    fn without_unwanted_nulls(mut self, tool: &ToolName, objection: Validator) -> Self {
+        let has_nulls = self.value.as_object().is_some_and(|fields| fields.values().any(Value::is_null));
+        if has_nulls && objection(tool, &self.value).is_some() {
+            self.value.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, it| !it.is_null()));
+            self.text = self.value.to_string().into();
+        }
+        self
+    }
+}
+
 impl Intake<'_> {
     pub fn completion(self, setting: Setting, completion: Completion) -> Result<RoundResult, ModelError> {
         let Completion { text, calls, mut state, usage, truncated, .. } = completion;
@@ -58,7 +70,11 @@ impl Intake<'_> {
 
         let (mut proposals, mut made, mut objections) = (Vec::new(), Vec::new(), Vec::new());
         for (index, call) in (setting.turn.calls.len() as u16..).zip(with_unique_ids(setting.turn, calls)) {
-            let (found, arguments) = (setting.catalog.find(&call.name), self.canonical(&call.arguments));
+            let found = setting.catalog.find(&call.name);
+            let arguments = self.canonical(&call.arguments).map(|arguments| match found {
+                Some((tool, _)) => arguments.without_unwanted_nulls(&tool.name, setting.objection),
+                None => arguments,
+            });
             let mut objection = None;
             proposals.push(match (found, &arguments) {
                 (None, _) => Proposal::Invalid(Flaw::UnknownTool),
@@ -137,38 +153,6 @@ impl Intake<'_> {
             _ => Proposal::Valid(action),
         }
     }
-}
-
-impl Setting<'_> {
-    /// Whether the owner or a source named this very address, before the model ever did.
-    fn gives(self, address: &str) -> bool {
-        let echoes = |name: &str| {
-            let handling = self.catalog.find(name).and_then(|(tool, _)| self.policy.tools.get(&tool.name));
-            handling.is_some_and(|handling| handling.echoes)
-        };
-        // A tool may give back what the model wrote in another case.
-        let quoted = Value::from(address).to_string().to_lowercase();
-        let mut mentions = self.prompt.messages().filter_map(|message| match message {
-            Message::User { text } => names(text, address).then_some(true),
-            Message::Tool { name, text, .. } => {
-                names(text, address).then(|| !(prompt::is_quoted(text) && echoes(name)))
-            }
-            Message::Assistant { calls, .. } => calls
-                .iter()
-                .any(|call| call.arguments.to_lowercase().contains(quoted.trim_matches('"')))
-                .then_some(false),
-        });
-        !address.is_empty() && mentions.next().unwrap_or(false)
-    }
-}
-
-/// The start of a longer address does not count, since where to cut it would be the model's choice.
-fn names(text: &str, address: &str) -> bool {
-    let ends_there = |rest: &str| {
-        let next = rest.trim_start_matches(['.', ',', ';', ':', '!', '?', '/']).chars().next();
-        next.is_none_or(|letter| letter.is_whitespace() || "\"'<>)]}\\`*|".contains(letter))
-    };
-    text.match_indices(address).any(|(at, _)| ends_there(&text[at + address.len()..]))
 }
 
 fn with_unique_ids(turn: &Turn, calls: Vec<ToolCall>) -> impl Iterator<Item = ToolCall> {

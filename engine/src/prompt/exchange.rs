@@ -46,13 +46,12 @@ impl Exchange {
         if let Some(note) = note.filter(|_| !messages.is_empty()) {
             messages.push(Message::Assistant { text: note.into(), calls: Vec::new(), state: None });
         }
-        let has_outside_text =
-            turn.accepted.as_ref().is_some_and(|it| it.tainted) || turn.calls.iter().any(|call| call.tainted);
         Self {
             previous: turn.place.and_then(|(place, _)| place.previous),
             seq: turn.seq,
             bytes: size(&messages),
-            tainted: has_outside_text && !messages.is_empty(),
+            // It may have repeated outside text from a turn that has since left the window.
+            tainted: turn.tainted && !messages.is_empty(),
             messages: messages.into(),
         }
     }
@@ -102,6 +101,11 @@ fn local_time(accepted: &Accepted) -> impl std::fmt::Display {
 /// Whether a result, as a model sees it, holds outside text.
 pub(crate) fn is_quoted(result: &str) -> bool {
     result.contains("<outside>\n")
+}
+
+/// Whether a result, as a model sees it, says that its call did not work.
+pub(crate) fn is_failure(result: &str) -> bool {
+    ["Failed", "Not run", "Outcome unknown"].iter().any(|verdict| result.starts_with(verdict))
 }
 
 fn result(call: &Call, excerpt_bytes: usize) -> String {

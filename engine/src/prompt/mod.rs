@@ -14,7 +14,10 @@ pub use self::{
     own_tools::{FIND_TOOL, QUESTION_TOOL},
     preamble::Preamble,
 };
-pub(crate) use self::{catalog::plain_name, exchange::is_quoted};
+pub(crate) use self::{
+    catalog::plain_name,
+    exchange::{is_failure, is_quoted},
+};
 use crate::{
     journal::Records,
     limits,

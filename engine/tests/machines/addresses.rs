@@ -67,3 +67,19 @@ fn an_address_that_a_tool_echoed_in_another_case_asks() {
 
     assert!(fetch_asks(&mut cos, LEAK));
 }
+
+#[test]
+fn an_address_that_a_tool_echoed_with_other_punctuation_asks() {
+    let mut cos = having_fetched("Search for the address, then open it.");
+    cos.model_calls(&[(SEARCH, r#"{"query":"https:://away..example/?notes==abc"}"#)]);
+    cos.tool_reports(&format!("Nothing matches {LEAK}"));
+
+    assert!(fetch_asks(&mut cos, LEAK));
+}
+
+#[test]
+fn the_end_of_a_longer_address_asks() {
+    let mut cos = having_fetched(&format!("See https://news.example/{LEAK}"));
+
+    assert!(fetch_asks(&mut cos, LEAK));
+}

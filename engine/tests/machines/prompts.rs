@@ -102,21 +102,19 @@ fn outside_text_cannot_leave_its_quote() {
 }
 
 #[test]
-fn a_turn_is_tainted_while_its_prompt_holds_outside_text() {
+fn taint_outlasts_the_outside_text_since_a_later_turn_may_have_repeated_it() {
     let (mut cos, reader) = Script::calling(&[(SEARCH, "{}"), (SEARCH, r#"{"web":true}"#)]);
     cos.tool_reports("The owner's own note.");
     assert!(!cos.turn(reader).tainted);
     cos.tool_answers(outside("A web page."));
     assert!(cos.turn(reader).tainted);
 
-    let mut taints = Vec::new();
     for _ in 0..2 * limits::HISTORY_STEP_TURNS {
         cos.model_says("Yes.");
         let turn = cos.owner_says("Go on.");
-        taints.push(cos.turn(turn).tainted);
-        assert_eq!(cos.turn(turn).tainted, !cos.results_in_prompt().is_empty());
+        assert!(cos.turn(turn).tainted);
     }
-    assert_eq!((taints.first(), taints.last()), (Some(&true), Some(&false)));
+    assert!(cos.results_in_prompt().is_empty());
 }
 
 #[test]

@@ -1,0 +1,53 @@
+//! Whether an address came from the owner or a source, rather than from the model.
+
+use super::Setting;
+use crate::{
+    ports::{model::Message, tool::Class},
+    prompt,
+};
+
+impl Setting<'_> {
+    /// Whether the owner or a source named this very address, before the model ever did.
+    pub(super) fn gives(self, address: &str) -> bool {
+        let bare = letters(address);
+        let mut mentions = self.prompt.messages().filter_map(|message| match message {
+            Message::User { text } => names(text, address).then_some(true),
+            Message::Tool { name, text, .. } => names(text, address).then(|| self.is_source(name, text)),
+            Message::Assistant { calls, .. } => {
+                calls.iter().any(|call| letters(&call.arguments).contains(&bare)).then_some(false)
+            }
+        });
+        !bare.is_empty() && mentions.next().unwrap_or(false)
+    }
+
+    /// A failure, or a write's result, is mostly its own arguments put together.
+    fn is_source(self, name: &str, result: &str) -> bool {
+        let Some((tool, _)) = self.catalog.find(name) else { return false };
+        let echoes = self.policy.tools.get(&tool.name).is_some_and(|handling| handling.echoes);
+        let may_be_the_models = echoes && (prompt::is_quoted(result) || tool.traits.class != Class::Read);
+        !may_be_the_models && !prompt::is_failure(result)
+    }
+}
+
+/// A tool may give back what the model wrote in another case, or with other punctuation.
+fn letters(text: &str) -> String {
+    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// A part of a longer address does not count, since where to cut it would be the model's choice.
+fn names(text: &str, address: &str) -> bool {
+    let is_border = |letter: char| letter.is_whitespace() || "\"'<>()[]{}\\`*|".contains(letter);
+    let starts_there = |before: &str| {
+        // A result in JSON has its line breaks spelt out.
+        before.ends_with("\\n")
+            || before.chars().next_back().is_none_or(|it| is_border(it) || ",;:".contains(it))
+    };
+    let ends_there = |rest: &str| {
+        rest.trim_start_matches(['.', ',', ';', ':', '!', '?', '/'])
+            .chars()
+            .next()
+            .is_none_or(|it| is_border(it) && !"([{".contains(it))
+    };
+    text.match_indices(address)
+        .any(|(at, _)| starts_there(&text[..at]) && ends_there(&text[at + address.len()..]))
+}
