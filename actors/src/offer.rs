@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use cos_engine::{
+    ids::ToolName,
+    ports::tool::Tool,
     prompt::{Catalog, Preamble},
     refusal::Error,
 };
+use serde_json::Value;
 
 use crate::core::Core;
 
@@ -15,6 +18,10 @@ pub struct Offer {
 }
 
 impl Core {
+    pub fn objection(&self, tools: &[Tool], tool: &ToolName, arguments: &Value) -> Option<String> {
+        self.ports.tools.objection(&tools.iter().find(|it| it.name == *tool)?.parameters, arguments)
+    }
+
     /// It may append, so it belongs on the actors' thread.
     pub fn offer(&self) -> Result<Arc<Offer>, Error> {
         let tools = self.ports.tools.tools();

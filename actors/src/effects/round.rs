@@ -89,7 +89,7 @@ impl Rounds {
         let mut redacting = core.settings.redactor.stream();
         let mut completion = model.complete(&prompt, &mut |text| pen.write(&redacting.push(text))).await?;
         self.seat.borrow_mut().paused = completion.paused.take();
-        let objection = &|tool: &_, arguments: &_| core.ports.tools.objection(tool, arguments);
+        let objection = &|tool: &_, arguments: &_| core.objection(&offer.catalog.tools, tool, arguments);
         let setting = Setting {
             turn,
             prompt: &prompt,

@@ -74,7 +74,7 @@ impl Runtime {
 
     fn reply(&self, gate: &Gate, answer: &GateAnswer) -> Result<Reply, Refusal> {
         let core = &self.core;
-        let objection = &|tool: &_, arguments: &_| core.ports.tools.objection(tool, arguments);
+        let objection = &|tool: &_, arguments: &_| core.objection(&core.ports.tools.tools(), tool, arguments);
         let edit =
             answer.arguments.as_ref().map(|edited| core.intake().edit(&gate.action.tool, edited, objection));
         let text = Some(answer.text.trim()).filter(|text| !text.is_empty());

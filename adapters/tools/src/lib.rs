@@ -100,7 +100,7 @@ impl Toolbox for Tools {
 
     async fn reach(&self, tool: &ToolName) {
         if let Some(server) = self.servers.iter().find(|server| server.name() == tool.parts().0) {
-            server.reach().await;
+            server.reach(tool).await;
         }
     }
 
@@ -111,8 +111,8 @@ impl Toolbox for Tools {
         self.call(permit.call(), permit.tool(), permit.arguments()).await
     }
 
-    fn objection(&self, tool: &ToolName, arguments: &serde_json::Value) -> Option<String> {
-        self.validator.objection(&self.tools().iter().find(|it| it.name == *tool)?.parameters, arguments)
+    fn objection(&self, schema: &str, arguments: &serde_json::Value) -> Option<String> {
+        self.validator.objection(schema, arguments)
     }
 
     fn problems(&self) -> Vec<String> {

@@ -47,8 +47,10 @@ pub const OUTPUT_END_BYTES: usize = 256 * KIB;
 
 /// How long `ready` waits for MCP servers that cos has never seen.
 pub const READY_WAIT: Duration = Duration::from_secs(3);
-/// How long a call waits for the first start of its own server.
+/// How long a call waits for its own server to start.
 pub const STARTING_WAIT: Duration = Duration::from_secs(30);
+/// How often a server that is down is tried while a call waits for it.
+pub const RETRY_FOR_A_CALL: Duration = Duration::from_secs(1);
 /// For a server's handshake, and for its list of tools. Its first start may have to download it.
 pub const START_TIMEOUT: Duration = Duration::from_secs(120);
 pub const FIRST_RESTART_DELAY: Duration = Duration::from_millis(250);

@@ -53,16 +53,17 @@ impl Config {
     /// Adds the search service's key to `secrets`.
     pub fn builtin(&self, secrets: &mut Vec<String>) -> Result<BuiltinConfig> {
         let (web, files, shell) = (self.web(secrets)?, self.files()?, self.shell()?);
-        for (name, is_on) in
-            [("web", web.is_some()), ("files", !files.grants.is_empty()), ("shell", shell.is_some())]
-        {
-            if let Some(server) = self.keys.mcp.get(name).filter(|_| is_on) {
-                let problem =
-                    format!("the built-in tools of [{name}] have this name; give the server another");
-                return Err(self.source.fault(server.span(), problem));
-            }
-        }
         Ok(BuiltinConfig { notes: self.notes()?, files, web, shell })
+    }
+
+    /// Whether built-in tools that are switched on go by this name.
+    pub(super) fn has_builtin(&self, source: &str) -> bool {
+        match source {
+            "web" => self.keys.web.is_some(),
+            "files" => !self.keys.files.is_empty(),
+            "shell" => self.keys.shell.enabled,
+            _ => false,
+        }
     }
 
     fn web(&self, secrets: &mut Vec<String>) -> Result<Option<WebConfig>> {

@@ -83,6 +83,10 @@ impl Config {
     fn with_mcp<T>(&self, name: &str, read: impl FnOnce(&Mcp) -> Result<T>) -> Result<T> {
         let absent = || format!("{} has no [mcp.{name}]. `cos mcp add` adds one", self.source.path.display());
         let mcp = self.keys.mcp.get(name).with_context(absent)?;
+        if self.has_builtin(name) {
+            let problem = format!("the built-in tools of [{name}] have this name; give the server another");
+            return Err(self.source.fault(mcp.span(), problem));
+        }
         read(mcp.get_ref())
             .map_err(|problem| self.source.fault(mcp.span(), format!("MCP server {name}: {problem:#}")))
     }

@@ -149,6 +149,28 @@ fn a_server_that_hangs_at_start_holds_up_no_turn_and_a_resumed_call_still_finds_
 }
 
 #[test]
+fn an_approved_write_waits_for_a_server_that_fails_at_first() {
+    let home = home();
+    let turn = home.ask(&text_sam("late"));
+    home.phone.break_start("no signal");
+    let _server = home.serve();
+    wait_until("the failure", || home.json(&["status"])["problems"].to_string().contains("no signal"));
+    home.json(&["approve", gate_id(&turn)]);
+    wait_until("the call", || statuses(&home.json(&["turn", turn_id(&turn)])) == ["running"]);
+
+    home.phone.mend_start();
+    assert_eq!(statuses(&wait_for(&home, &turn)), ["reported"]);
+}
+
+#[test]
+fn a_server_cannot_be_added_under_the_name_of_built_in_tools() {
+    let home = home();
+    home.configure(|usual| usual + "[web]\n");
+    home.run(&["mcp", "add", "web", "--yes", "--", "true"]).failed("have this name");
+    home.run(&["tools"]).succeeded();
+}
+
+#[test]
 fn a_write_without_an_answer_ends_unknown_is_not_repeated_and_holds_up_no_other_conversation() {
     let home = home();
     home.configure(|usual| usual.replace("[mcp.phone]", "[mcp.phone]\ntimeout = \"1s\""));

@@ -15,15 +15,15 @@ pub trait Toolbox: Send + Sync {
     /// The tools on offer, in a stable order. The same `Arc` comes back until they change.
     fn tools(&self) -> Arc<[Tool]>;
 
-    /// Resolves once this tool's source has finished starting, or has taken too long. It comes before the
+    /// Resolves once this tool's source is up, or has taken too long. It comes before the
     /// permit, so that a halt during the wait still holds.
     async fn reach(&self, _tool: &ToolName) {}
 
     /// Runs one call, within a deadline and with no retry of its own. Dropping the future cancels it.
     async fn run(&self, permit: Permit) -> ToolOutcome;
 
-    /// What is wrong with these arguments by the tool's schema, if anything, for the model to put right.
-    fn objection(&self, _tool: &ToolName, _arguments: &serde_json::Value) -> Option<String> {
+    /// What is wrong with these arguments by a tool's schema, if anything, for the model to put right.
+    fn objection(&self, _schema: &str, _arguments: &serde_json::Value) -> Option<String> {
         None
     }
 

@@ -20,6 +20,8 @@ pub struct Listed {
     pub schema: Value,
     pub read_only_hint: Option<bool>,
     pub destructive_hint: Option<bool>,
+    #[serde(default)]
+    pub runs_only_as_task: bool,
 }
 
 impl Listed {
@@ -32,6 +34,7 @@ impl Listed {
             schema: tool["inputSchema"].clone(),
             read_only_hint: tool["annotations"]["readOnlyHint"].as_bool(),
             destructive_hint: tool["annotations"]["destructiveHint"].as_bool(),
+            runs_only_as_task: tool["execution"]["taskSupport"] == "required",
         }
     }
 
@@ -47,6 +50,8 @@ impl Listed {
             || schema.get("properties").is_some_and(|properties| !properties.is_object())
         {
             Some("Its input schema does not describe an object, which only the server's maker can mend.")
+        } else if self.runs_only_as_task {
+            Some("It runs only as an MCP task, and cos makes plain calls.")
         } else {
             None
         }

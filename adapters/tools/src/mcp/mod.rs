@@ -16,10 +16,13 @@ use std::{sync::Arc, time::Instant};
 
 use cos_engine::{
     ids::{CallId, ToolName},
-    ports::tool::{Outcome, Tool, ToolOutcome, Unbound},
+    ports::tool::{Class, Outcome, Tool, ToolOutcome, Unbound},
 };
 use rmcp::{Peer, RoleClient};
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::{Notify, watch},
+    time::timeout,
+};
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
@@ -30,7 +33,10 @@ pub use self::{
     oauth::{AuthError, LoginOptions, PendingLogin},
 };
 use self::{http::UsedTokens, supervisor::Supervisor};
-use crate::{limits::STARTING_WAIT, no_such_tool};
+use crate::{
+    limits::{RETRY_FOR_A_CALL, STARTING_WAIT},
+    no_such_tool,
+};
 
 #[derive(Default)]
 struct Status {
@@ -62,6 +68,8 @@ pub struct Server {
     /// It closes when the supervisor has ended.
     status: watch::Receiver<Status>,
     tokens: UsedTokens,
+    /// Cuts the pause before its next start short.
+    wanted: Arc<Notify>,
     stop: CancellationToken,
 }
 
@@ -84,12 +92,14 @@ impl Server {
             config: Arc::new(config),
             status,
             tokens: UsedTokens::default(),
+            wanted: Arc::default(),
             stop: CancellationToken::new(),
         };
         let supervisor = Supervisor {
             config: server.config.clone(),
             status: publisher,
             tokens: server.tokens.clone(),
+            wanted: server.wanted.clone(),
             stop: server.stop.clone(),
             since: Instant::now(),
         };
@@ -136,9 +146,20 @@ impl Server {
         names.map(|name| Unbound { name: ToolName::new(self.name(), name), reason: reason.clone() }).collect()
     }
 
-    /// A call that then finds it still starting is told so.
-    pub async fn reach(&self) {
-        timeout(STARTING_WAIT, self.wait_while(Status::is_starting)).await.unwrap_or_default();
+    /// A read waits only for a first start. A write may have been approved, so it also waits out a restart.
+    pub async fn reach(&self, tool: &ToolName) {
+        let is_write = self.tools().iter().any(|it| it.name == *tool && it.traits.class != Class::Read);
+        let is_awaited = |status: &Status| match status.link {
+            Link::Starting => true,
+            Link::Down(_) => is_write,
+            Link::Up(_) => false,
+        };
+        let deadline = Instant::now() + STARTING_WAIT;
+        while timeout(RETRY_FOR_A_CALL, self.wait_while(is_awaited)).await.is_err()
+            && Instant::now() < deadline
+        {
+            self.wanted.notify_waiters();
+        }
     }
 
     pub async fn call(&self, call: CallId, tool: &ToolName, arguments: &str) -> ToolOutcome {

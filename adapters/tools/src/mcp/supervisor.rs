@@ -34,6 +34,7 @@ pub struct Supervisor {
     pub config: Arc<McpConfig>,
     pub status: watch::Sender<Status>,
     pub tokens: UsedTokens,
+    pub wanted: Arc<Notify>,
     pub stop: CancellationToken,
     pub since: Instant,
 }
@@ -111,7 +112,12 @@ impl Supervisor {
             if started.elapsed() >= STABLE_RUN {
                 delay = FIRST_RESTART_DELAY;
             }
-            self.stop.run_until_cancelled(timeout(delay, mended())).await;
+            tokio::select! {
+                () = sleep(delay) => {}
+                () = mended() => {}
+                () = self.wanted.notified() => continue,
+                () = self.stop.cancelled() => {}
+            }
             delay = LONGEST_RESTART_DELAY.min(delay * 2);
         }
     }

@@ -232,7 +232,7 @@ async fn a_crash_leaves_calls_unknown_and_the_server_comes_back() {
         assert!(!phone.problem().contains("private words"));
         phone.problem().contains("(exit status: 1). It last wrote: the modem is unplugged")
     });
-    phone.check("send_sms", sms(), Outcome::Failed, "nothing was done").await;
+    phone.check("list_sms", json!({}), Outcome::Failed, "nothing was done").await;
 
     phone.server.mend_start();
     wait_until("the restart", || phone.problem().is_empty());
