@@ -60,6 +60,8 @@ pub struct Endpoint {
     /// Absent until it is added, and once it is revoked.
     pub grant: Option<Grant>,
     pub received: Seq,
+    /// It outlasts a revocation, since the turns under this name do.
+    pub role: Option<Role>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,7 +101,7 @@ impl Machine for Endpoint {
     type Work = NoWork;
 
     fn new(id: EndpointId) -> Self {
-        Self { id, grant: None, received: Seq::ZERO }
+        Self { id, grant: None, received: Seq::ZERO, role: None }
     }
 
     fn entity(id: &EndpointId) -> Entity {
@@ -114,6 +116,9 @@ impl Machine for Endpoint {
             Command::Add { .. } | Command::Revoke if is_built_in => return Err(Refusal::BuiltInEndpoint(id)),
             Command::Add { token, .. } | Command::SetHostToken(token) if holds(token) => None,
             Command::Add { .. } if self.grant.is_some() => return Err(Refusal::EndpointExists(id)),
+            Command::Add { rights, .. } if self.role.is_some_and(|role| role != rights.role) => {
+                return Err(Refusal::EndpointHadAnotherRole(id));
+            }
             Command::Add { rights, token } => Some(Event::Granted { rights, token }),
             Command::SetHostToken(token) => {
                 Some(Event::Granted { rights: Rights { role: Role::Host, may_answer: true }, token })
@@ -128,7 +133,8 @@ impl Machine for Endpoint {
     fn evolve(&mut self, header: &Header, event: Event) {
         match event {
             Event::Granted { rights, token } => {
-                self.grant = Some(Grant { rights, token, since: header.time })
+                self.grant = Some(Grant { rights, token, since: header.time });
+                self.role = Some(rights.role);
             }
             Event::Revoked {} => self.grant = None,
             Event::Acknowledged { seq } => self.received = seq,

@@ -56,6 +56,8 @@ pub enum Refusal {
     UnknownEndpoint(EndpointId),
     #[error("the endpoint {0} already exists; revoke it first, or choose another name")]
     EndpointExists(EndpointId),
+    #[error("the endpoint {0} had another role, and its turns stay under that name; choose another name")]
+    EndpointHadAnotherRole(EndpointId),
     #[error("the endpoint {0} is built in, and can be neither added nor revoked")]
     BuiltInEndpoint(EndpointId),
     #[error("there are {} endpoints, which is the limit; revoke one first", limits::ENDPOINTS)]

@@ -189,6 +189,9 @@ async fn revoking_a_token_ends_its_streams_and_outlasts_a_restart() {
     let server = home.serve();
     assert_eq!(code(Api::with_token(&server, &token).status().await), Code::Unauthenticated);
     assert_eq!(home.json(&["endpoint", "list"])["name"], "host");
+
+    home.run(&["endpoint", "add", "pad", "--role", "program"]).failed("had another role");
+    home.json(&["endpoint", "add", "pad"]);
 }
 
 #[tokio::test]
