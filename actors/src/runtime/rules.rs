@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use cos_engine::{
+    arguments::Path,
     broker::{Broker, Command, Condition, Offer, Rule},
     driver::Folded,
     ids::{RuleId, Time, ToolName},
@@ -8,10 +9,11 @@ use cos_engine::{
     limits,
     log::LogError,
     policy::Rate,
-    ports::tool::Class,
+    ports::tool::{Class, Tool},
     redact,
     refusal::{Error, Refusal},
 };
+use serde_json::Value;
 
 use super::Runtime;
 use crate::directory::Caller;
@@ -35,13 +37,20 @@ impl Runtime {
             format!("{tool} {rate} {:?}", conditions.iter().map(Condition::spellings).collect::<Vec<_>>());
         Refusal::check_length("rule", &terms, limits::RULE_CONDITIONS_BYTES)?;
 
-        let tools = core.ports.tools.tools();
-        let class = tools.iter().find(|it| it.name == tool).map(|it| it.traits.class);
+        core.ports.tools.ready().await;
+        let (tools, unbound) = (core.ports.tools.tools(), core.ports.tools.unbound());
+        let known = tools.iter().find(|it| it.name == tool);
+        let is_down = unbound.iter().any(|it| it.name.parts() == (tool.parts().0, "*"));
+        let mut named = conditions.iter().flat_map(Condition::paths);
         let faults = [
-            (class == Some(Class::Credential), "no rule can cover a tool of class credential"),
             (
-                class.is_none() && tools.iter().any(|it| it.name.parts().0 == tool.parts().0),
-                "its source has no such tool; `cos tools` lists them",
+                known.is_some_and(|it| it.traits.class == Class::Credential),
+                "no rule can cover a tool of class credential",
+            ),
+            (known.is_none() && !is_down, "there is no such tool; `cos tools` lists them"),
+            (
+                known.is_some_and(|it| !named.all(|path| may_take(it, path))),
+                "a condition names an argument that the tool does not take",
             ),
             (lifetime > limits::RULE_LIFETIME, "a rule lasts at most a year"),
             (
@@ -84,4 +93,13 @@ impl Runtime {
     pub fn now(&self) -> Time {
         self.core.ports.clock.now()
     }
+}
+
+/// A schema that lists no arguments rules none out.
+fn may_take(tool: &Tool, path: &Path) -> bool {
+    let schema: Value = serde_json::from_str(&tool.parameters).unwrap_or_default();
+    let starts_path = |name: &String| {
+        path.0.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    schema["properties"].as_object().is_none_or(|fields| fields.is_empty() || fields.keys().any(starts_path))
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::{
     config::Config,
     home::Home,
+    hosting::Purpose,
     session::Session,
     show::{Out, rule},
 };
@@ -18,7 +19,7 @@ pub enum Rule {
     Add {
         /// Such as phone.send_sms
         tool: String,
-        /// ARGUMENT=VALUE, ARGUMENT~PATTERN with one *, or ARGUMENT<=NUMBER. Repeat it for more
+        /// ARGUMENT=VALUE, ARGUMENT~PATTERN with one *, ARGUMENT<=NUMBER or only:ARGUMENT,... Repeat it for more
         #[arg(long = "when", value_name = "CONDITION", required_unless_present = "any_arguments")]
         conditions: Vec<String>,
         /// Cover every call of the tool
@@ -45,11 +46,11 @@ impl Rule {
             Self::Add { tool, conditions, rate, lifetime, .. } => {
                 let request =
                     v1::AddRuleRequest { terms: Some(v1::Terms { tool, conditions, rate }), lifetime };
-                show(
-                    Session::manage(home, out, async |it| Ok(it.rules().add(request.clone()).await?))
-                        .await?
-                        .get_ref(),
-                )?;
+                // The rule is held against the tools themselves, so their servers have to run.
+                let added = Session::run(home, Purpose::RunTurns, out.without_questions(), async |session| {
+                    session.persist(async |it| Ok(it.rules().add(request.clone()).await?)).await
+                });
+                show(added.await?.get_ref())?;
             }
             Self::List => {
                 let list = Session::manage(home, out, async |it| {

@@ -65,6 +65,6 @@ pub async fn offer_after(client: &Client, answered: &[v1::Gate]) -> Result<()> {
 }
 
 fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|letter| letter.is_ascii_alphanumeric() || "+-./:=@_".contains(letter));
+    let is_plain = word.chars().all(|letter| letter.is_ascii_alphanumeric() || "+,-./:=@_".contains(letter));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -36,8 +36,8 @@ impl Broker {
             };
             let tool = gate.action.tool;
             let destination = conditions(&policy.destination(&tool, &arguments), &arguments);
-            if !destination.is_empty() && !self.rules.values().any(|rule| rule.covers(&tool, &arguments, now))
-            {
+            let is_offerable = !destination.is_empty() && Path::leaves(&arguments).iter().all(is_typable);
+            if is_offerable && !self.rules.values().any(|rule| rule.covers(&tool, &arguments, now)) {
                 alike.entry((tool, destination)).or_default().push((gate.opened_at, arguments));
             }
         }
@@ -49,22 +49,26 @@ impl Broker {
 fn narrowest(tool: ToolName, destination: Vec<Condition>, calls: &[(Time, Value)]) -> Offer {
     let all = calls.iter().map(|(_, arguments)| conditions(&Path::leaves(arguments), arguments));
     let shared = all.reduce(|shared, next| shared.into_iter().filter(|it| next.contains(it)).collect());
+    let only = Condition::only(calls.iter().flat_map(|(_, arguments)| Path::leaves(arguments)));
     let in_day_from =
         |(start, _): &(Time, _)| calls.iter().filter(|(it, _)| it >= start && it.since(*start) < DAY).count();
     Offer {
         tool,
-        conditions: Condition::gather(shared.into_iter().flatten().chain(destination)),
+        conditions: Condition::gather(shared.into_iter().flatten().chain(destination).chain([only])),
         rate: Rate { count: calls.iter().map(in_day_from).max().unwrap_or(1) as u32, per: DAY },
         approvals: calls.len(),
     }
 }
 
-/// One that could not be typed as it is, such as for a name with `=` in it, is not offered.
 fn conditions(paths: &[Path], arguments: &Value) -> Vec<Condition> {
     let pinned = |path: &Path| {
         let values = path.texts(arguments).into_iter().map(Into::into).collect();
         Condition { path: path.clone(), test: Test::OneOf(values) }
     };
-    let is_typable = |path: &Path| !path.0.contains(['=', '~', '<']) && path.0.trim() == path.0;
-    if paths.iter().all(is_typable) { paths.iter().map(pinned).collect() } else { Vec::new() }
+    paths.iter().map(pinned).collect()
+}
+
+/// A rule that could not be typed as it is, such as for a name with `=` in it, is not offered.
+fn is_typable(path: &Path) -> bool {
+    !path.0.contains(['=', '~', '<', ',']) && path.0.trim() == path.0
 }

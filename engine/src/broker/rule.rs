@@ -1,6 +1,10 @@
 //! A standing rule: the owner's approval, given ahead, for calls of one tool.
 
-use std::{collections::VecDeque, str::FromStr, sync::Arc};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    str::FromStr,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,6 +14,8 @@ use crate::{
     ids::{EndpointId, RuleId, Seq, Time, ToolName},
     policy::Rate,
 };
+
+const ONLY: &str = "only:";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rule {
@@ -42,6 +48,8 @@ pub enum Test {
     },
     /// A number, as it was written.
     AtMost(String),
+    /// The call has no argument but these. It is about the whole call, whatever the path.
+    Only(Vec<Path>),
 }
 
 impl Rule {
@@ -71,6 +79,7 @@ impl Test {
             Self::AtMost(most) => {
                 number(text).zip(number(most)).is_some_and(|(it, most)| (0.0..=most).contains(&it))
             }
+            Self::Only(_) => false,
         }
     }
 }
@@ -80,8 +89,20 @@ fn number(text: &str) -> Option<f64> {
 }
 
 impl Condition {
+    pub fn only(paths: impl IntoIterator<Item = Path>) -> Self {
+        Self { path: "*".into(), test: Test::Only(BTreeSet::from_iter(paths).into_iter().collect()) }
+    }
+
     pub fn holds(&self, arguments: &Value) -> bool {
-        self.path.all(arguments, |text| self.test.passes(text))
+        match &self.test {
+            Test::Only(paths) => Path::leaves(arguments).iter().all(|it| paths.contains(it)),
+            test => self.path.all(arguments, |text| test.passes(text)),
+        }
+    }
+
+    /// The arguments that it names.
+    pub fn paths(&self) -> &[Path] {
+        if let Test::Only(paths) = &self.test { paths } else { std::slice::from_ref(&self.path) }
     }
 
     /// Several values for one argument become a choice between them.
@@ -106,21 +127,31 @@ impl Condition {
             Test::OneOf(values) => values.iter().map(|value| format!("{path}={value}")).collect(),
             Test::Like { prefix, suffix } => vec![format!("{path}~{prefix}*{suffix}")],
             Test::AtMost(most) => vec![format!("{path}<={most}")],
+            Test::Only(paths) => {
+                vec![format!("{ONLY}{}", paths.iter().map(|it| it.0.as_str()).collect::<Vec<_>>().join(","))]
+            }
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("a condition is ARGUMENT=VALUE, ARGUMENT~PATTERN with one *, or ARGUMENT<=NUMBER")]
+#[error(
+    "a condition is ARGUMENT=VALUE, ARGUMENT~PATTERN with one *, ARGUMENT<=NUMBER, or only:ARGUMENT,ARGUMENT"
+)]
 pub struct ParseConditionError;
 
 impl FromStr for Condition {
     type Err = ParseConditionError;
 
     fn from_str(text: &str) -> Result<Self, ParseConditionError> {
+        if let Some(names) = text.strip_prefix(ONLY).filter(|names| !names.contains(['=', '~', '<'])) {
+            return Ok(Self::only(names.split(',').map(|name| name.trim().into())));
+        }
         let parsed = |at: usize| {
             let (path, rest) = text.split_at(at);
-            let test = match rest.split_at(1) {
+            let (sign, value) = rest.split_at(1);
+            // In `to = Sam`, the second space is no more a part of the value than the first is of the name.
+            let test = match (sign, if path.ends_with(' ') { value.trim_start() } else { value }) {
                 ("=", value) => Test::OneOf(vec![value.into()]),
                 ("~", pattern) => {
                     let (prefix, suffix) =

@@ -77,7 +77,9 @@ fn like_approvals_bring_an_offer_of_the_narrowest_rule_which_is_never_made_unask
     }
     let [offer] = &offers(&cos)[..] else { panic!("there is one offer") };
     let conditions: Vec<_> = offer.conditions.iter().flat_map(Condition::spellings).collect();
-    assert_eq!(conditions, ["subject=Late", "to=ann@home"]);
+    assert_eq!(conditions, ["only:subject,text,to", "subject=Late", "to=ann@home"]);
+    let copied = serde_json::json!({ "to": "ann@home", "subject": "Late", "bcc": "eve@away" });
+    assert!(!offer.conditions.iter().all(|condition| condition.holds(&copied)));
     assert_eq!(offer.rate.to_string(), "3/day");
 
     cos.turn_calls(&[(SEND_SMS, r#"{"to":"ann@home","subject":"Late"}"#)]);
