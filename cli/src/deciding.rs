@@ -1,5 +1,7 @@
 //! Puts a turn's gates to the owner, at a terminal.
 
+use std::cell::Cell;
+
 use anyhow::Result;
 use cos_proto::v1::{Answer, AnswerGateRequest, Gate, GateKind};
 
@@ -16,14 +18,15 @@ pub enum Decided {
 }
 
 /// Asks about all of `gates` at once if they are approvals, and otherwise about the first.
-pub async fn decide(gates: &[Gate]) -> Result<Decided> {
+/// Once `is_settled` is set, any line ends the question.
+pub async fn decide(gates: &[Gate], is_settled: &Cell<bool>) -> Result<Decided> {
     let Some(first) = gates.first() else { return Ok(Decided::Answers(Vec::new())) };
     let keyboard = Keyboard::new()?;
     if gates.len() > 1 && gates.iter().all(|gate| gate.kind() == GateKind::Approval) {
         gates.iter().for_each(|gate| aside!("\n{}", show::gate::card(gate)));
         let question = format!("Run all {} (y), none (n), or decide one by one (o)? ", gates.len());
         let all = |answer| Some(Some(gates.iter().map(|gate| request(gate, answer, "")).collect()));
-        let card = ask(&keyboard, &question, |word, _| match word {
+        let card = ask(&keyboard, is_settled, &question, |word, _| match word {
             "y" | "yes" => all(Answer::Approve),
             "n" | "no" => all(Answer::Deny),
             "o" => Some(None),
@@ -36,10 +39,16 @@ pub async fn decide(gates: &[Gate]) -> Result<Decided> {
         }
     }
     aside!("\n{}", show::gate::card(first));
-    Ok(decide_one(&keyboard, first).await?.map_or_else(|left| left, |answer| Decided::Answers(vec![answer])))
+    Ok(decide_one(&keyboard, is_settled, first)
+        .await?
+        .map_or_else(|left| left, |answer| Decided::Answers(vec![answer])))
 }
 
-async fn decide_one(keyboard: &Keyboard, gate: &Gate) -> Result<Result<AnswerGateRequest, Decided>> {
+async fn decide_one(
+    keyboard: &Keyboard,
+    is_settled: &Cell<bool>,
+    gate: &Gate,
+) -> Result<Result<AnswerGateRequest, Decided>> {
     let question = match gate.kind() {
         GateKind::Question => {
             return Ok(line(keyboard.answer("Your answer, or nothing to pass: ").await?).map(
@@ -53,7 +62,7 @@ async fn decide_one(keyboard: &Keyboard, gate: &Gate) -> Result<Result<AnswerGat
         _ => "Run it? [y/n] ",
     };
     // Nothing stands for an edit.
-    let chosen = ask(keyboard, question, |word, rest| match (word, rest) {
+    let chosen = ask(keyboard, is_settled, question, |word, rest| match (word, rest) {
         ("y" | "yes", "") => Some(Some(request(gate, Answer::Approve, ""))),
         ("n" | "no", reason) => Some(Some(request(gate, Answer::Deny, reason))),
         ("h" | "happened", "") if gate.kind() == GateKind::UnknownOutcome => {
@@ -81,16 +90,18 @@ async fn decide_one(keyboard: &Keyboard, gate: &Gate) -> Result<Result<AnswerGat
 /// Asks until `read` makes something of the first word, in lower case, and the rest.
 async fn ask<T>(
     keyboard: &Keyboard,
+    is_settled: &Cell<bool>,
     question: &str,
     read: impl Fn(&str, &str) -> Option<T>,
 ) -> Result<Result<T, Decided>> {
     loop {
         let typed = match line(keyboard.answer(question).await?) {
+            Ok(_) if is_settled.get() => return Ok(Err(Decided::Answers(Vec::new()))),
             Ok(typed) => typed,
             Err(left) => return Ok(Err(left)),
         };
         let (word, rest) = typed.trim().split_once([' ', ',']).unwrap_or((typed.trim(), ""));
-        if let Some(understood) = read(&word.to_lowercase(), rest.trim()) {
+        if let Some(understood) = read(&word.trim_end_matches(['.', '!']).to_lowercase(), rest.trim()) {
             return Ok(Ok(understood));
         }
     }

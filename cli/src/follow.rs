@@ -1,6 +1,6 @@
 //! Stays with a turn until it is at rest. At a terminal its reply streams, and its gates are asked.
 
-use std::process::ExitCode;
+use std::{cell::Cell, convert::Infallible, future::pending, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use cos_proto::v1::{self, TurnState, subscribe_request::Start};
@@ -13,6 +13,8 @@ use crate::{
     show::{self, Out, live::Live, safe},
     signals::Signals,
 };
+
+const GATE_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Follows a turn, shows how it came out, and gives the command's exit status.
 pub async fn follow(session: &mut Session, out: Out, turn: v1::Turn) -> Result<ExitCode> {
@@ -45,7 +47,12 @@ async fn converse(session: &mut Session, turn: v1::Turn) -> Result<ExitCode> {
         if turn.state() != TurnState::Waiting || turn.held {
             return Ok(show::turn::ending(&turn));
         }
-        match decide(&gates).await? {
+        let is_settled = Cell::new(false);
+        let decided = tokio::select! {
+            decided = decide(&gates, &is_settled) => decided?,
+            never = watch(session.client(), &id, &gates, &is_settled) => match never {},
+        };
+        match decided {
             Decided::Answers(answers) => answer(session, answers).await?,
             Decided::CancelTurn => cancel(session, &id).await?,
             Decided::Later => {
@@ -54,6 +61,17 @@ async fn converse(session: &mut Session, turn: v1::Turn) -> Result<ExitCode> {
             }
         }
     }
+}
+
+/// Says so if another device answers first. A line that is being read cannot be taken back.
+async fn watch(client: &Client, id: &str, asked: &[v1::Gate], is_settled: &Cell<bool>) -> Infallible {
+    while !is_settled.get() {
+        tokio::time::sleep(GATE_POLL_INTERVAL).await;
+        is_settled
+            .set(client.open_gates(id).await.is_ok_and(|open| !asked.iter().all(|it| open.contains(it))));
+    }
+    aside!("\r\nThis was settled elsewhere. Press Enter.\r");
+    pending().await
 }
 
 /// Shows the turn's events until it is at rest.

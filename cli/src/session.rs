@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     client::{self, Client},
@@ -20,6 +20,7 @@ use crate::{
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// For a server that is starting, or a command that has the home to itself.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+const SILENCE_PATIENCE: Duration = Duration::from_secs(5);
 const RESTART_PATIENCE: Duration = Duration::from_secs(15);
 /// Enough to outlast the wait for running tools. While the log is closed, one try simply waits.
 const UPKEEP_TRIES: u32 = 1000;
@@ -97,6 +98,11 @@ impl Session {
         if matches!(access, Access::Exclusive(_)) && purpose == Purpose::RunTurns && out.is_interactive() {
             first_run::offer_models(home).await?;
         }
+        if let Access::Served { address, by } = access
+            && timeout(SILENCE_PATIENCE, Client::new(home, address)?.status()).await.is_err()
+        {
+            aside!("The cos {by} that holds this home does not answer. Is it suspended? Waiting for it.");
+        }
         let mut signals = Signals::catch()?;
         let mut session = Self::open(home, access, purpose).await?;
         let handles_ctrl_c = out.is_interactive() && purpose == Purpose::RunTurns;
@@ -124,6 +130,15 @@ impl Session {
         !matches!(self.server, Server::Other(HolderKind::Server))
     }
 
+    pub fn has_own_server(&self) -> bool {
+        matches!(self.server, Server::Own(_))
+    }
+
+    /// For a request whose failure does not matter.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
     /// Repeats a request that is safe to repeat, across a restart of the server.
     pub async fn persist<T>(&mut self, mut request: impl AsyncFnMut(&Client) -> Result<T>) -> Result<T> {
         loop {
@@ -142,7 +157,7 @@ impl Session {
             aside!("Waiting for a tool to finish. Ctrl-C gives up on it, and leaves its outcome unknown.");
         }
         let mut signals = Signals::catch()?;
-        while is_busy() && tokio::time::timeout(POLL_INTERVAL, signals.interruption()).await.is_err() {}
+        while is_busy() && timeout(POLL_INTERVAL, signals.interruption()).await.is_err() {}
         Ok(())
     }
 
@@ -161,8 +176,14 @@ impl Session {
     async fn reconnect(&mut self) -> Result<bool> {
         let Server::Other(was) = self.server else { return Ok(false) };
         let deadline = Instant::now() + RESTART_PATIENCE;
-        while Instant::now() < deadline {
-            sleep(5 * POLL_INTERVAL).await;
+        if was == HolderKind::Server {
+            aside!(
+                "Lost the server. Waiting {} s for `cos serve` to start again.",
+                RESTART_PATIENCE.as_secs()
+            );
+        }
+        let mut signals = Signals::catch()?;
+        while Instant::now() < deadline && timeout(5 * POLL_INTERVAL, signals.interruption()).await.is_err() {
             match access(&self.home).await? {
                 Access::Exclusive(_) if was == HolderKind::Server => {}
                 access => {

@@ -1,6 +1,6 @@
 //! The signals that ask a process to stop. Once caught, they no longer end it by themselves.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -8,6 +8,8 @@ pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
     hang_up: Signal,
+    /// Without one, as under `nohup`, a hang-up means nothing.
+    has_terminal: bool,
 }
 
 impl Signals {
@@ -16,6 +18,7 @@ impl Signals {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
             hang_up: signal(SignalKind::hangup())?,
+            has_terminal: io::stdout().is_terminal() || io::stderr().is_terminal(),
         })
     }
 
@@ -23,7 +26,7 @@ impl Signals {
         tokio::select! {
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}
-            _ = self.hang_up.recv() => {}
+            _ = self.hang_up.recv(), if self.has_terminal => {}
         }
     }
 
@@ -36,7 +39,7 @@ impl Signals {
     pub async fn termination(&mut self) {
         tokio::select! {
             _ = self.terminate.recv() => {}
-            _ = self.hang_up.recv() => {}
+            _ = self.hang_up.recv(), if self.has_terminal => {}
         }
     }
 }

@@ -23,7 +23,7 @@ use cos_engine::{
     record::Entity,
     refusal::Error,
     system::{self, Cursor, Epochs, System},
-    turn::Turn,
+    turn::{Stage, Turn},
 };
 
 pub use self::{
@@ -91,8 +91,9 @@ impl Runtime {
         }
         Folded::<Broker>::load(&*core.log, ())?.state.publish(&core);
         core.log.durable(core.log.last()).await?;
-        if core.settings.scope == Scope::Everything {
-            resume_unfinished(&core)?;
+        match core.settings.scope {
+            Scope::Everything => resume_unfinished(&core)?,
+            Scope::OwnWork => note_cut_off_writes(&core).await?,
         }
         Ok(Self { core })
     }
@@ -149,6 +150,7 @@ impl Runtime {
             problems.extend(
                 core.ports.tools.problems().iter().map(|it| core.settings.redactor.redact(it).into()),
             );
+            problems.extend(self.impossible_checks().into_iter().map(|it| it.reason));
         }
         let progress = core.log.progress().borrow().clone();
         Ok(Status {
@@ -194,6 +196,27 @@ fn resume_unfinished(core: &Arc<Core>) -> Result<(), LogError> {
             Entity::Conversation(id) => core.wake::<Conversation>(id),
             Entity::Broker => core.wake::<Broker>(()),
             Entity::System | Entity::Endpoint(_) | Entity::Text(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// Their turns may not run in this process, and an identical write must ask all the same.
+async fn note_cut_off_writes(core: &Arc<Core>) -> Result<(), Error> {
+    for entity in core.log.tally().unfinished {
+        let Entity::Turn(id) = entity else { continue };
+        let turn = Folded::<Turn>::load(&*core.log, id)?.state;
+        for (index, call) in turn.numbered_calls() {
+            let is_cut_off = match call.stage {
+                Stage::Running { .. } => call.is_write(),
+                Stage::Proposed | Stage::Checking => call.in_doubt,
+                Stage::Gated | Stage::Done(_) => false,
+            };
+            if let Some(action) = call.action().filter(|_| is_cut_off) {
+                let note =
+                    broker::Command::NoteUnresolved { call: turn.call_id(index), digest: action.digest };
+                core.command::<Broker>((), note).await?;
+            }
         }
     }
     Ok(())

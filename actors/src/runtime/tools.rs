@@ -1,7 +1,7 @@
 use cos_engine::{
     ids::ToolName,
     policy::Stance,
-    ports::tool::{Tool, Unbound},
+    ports::tool::{Class, Tool, Unbound},
     prompt::Catalog,
     refusal::Error,
 };
@@ -29,6 +29,7 @@ impl Runtime {
         let reason = "config.toml names it under [tools], and no source offers it; check the spelling";
         let misspelt: Vec<_> = settings.policy.tools.keys().filter(|name| !is_known(name)).cloned().collect();
         unbound.extend(misspelt.into_iter().map(|name| Unbound { name, reason: reason.into() }));
+        unbound.extend(self.impossible_checks());
         unbound.iter_mut().for_each(|it| it.reason = settings.redactor.redact(&it.reason).into());
 
         let with_stance = |mut tool: Tool| {
@@ -37,5 +38,20 @@ impl Runtime {
             (tool, stance)
         };
         Ok(ToolList { bound: tools.into_iter().map(with_stance).collect(), unbound })
+    }
+
+    /// Named after the key in the configuration, such as `phone.send_sms.check`.
+    pub(super) fn impossible_checks(&self) -> Vec<Unbound> {
+        let tools = self.core.ports.tools.tools();
+        let impossible = |tool: &Tool| {
+            let reader = &self.core.settings.policy.check(&tool.name)?.tool;
+            let (source, name) = tool.name.parts();
+            let is_a_read = tools.iter().any(|it| it.name == *reader && it.traits.class == Class::Read);
+            (!is_a_read).then(|| Unbound {
+                name: ToolName::new(source, &format!("{name}.check")),
+                reason: format!("The check of {} needs {reader} to be a tool of class read.", tool.name),
+            })
+        };
+        tools.iter().filter_map(impossible).collect()
     }
 }

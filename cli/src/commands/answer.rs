@@ -41,7 +41,7 @@ pub struct Deny {
 pub struct AnswerQuestion {
     /// The gate, as `cos gates` lists it
     id: String,
-    #[arg(required = true)]
+    #[arg(required = true, allow_hyphen_values = true)]
     text: Vec<String>,
 }
 
@@ -76,21 +76,28 @@ async fn give(home: &Home, out: Out, gates: Vec<String>, answer: AnswerGateReque
             .persist(async |client| Ok(client.gates().answer_card(request.clone()).await?.into_inner()))
             .await?;
         ensure!(card.late.len() < card.gates.len(), card.late.join("; "));
-        for gate in &card.gates {
-            out.print(|| show::gate::json(gate), || format!("{}: {}.", gate.tool, show::gate::state(gate)))?;
-        }
+        // A reader that has gone must not keep an approved call from running.
+        let printed = card.gates.iter().try_for_each(|gate| {
+            out.print(|| show::gate::json(gate), || format!("{}: {}.", gate.tool, show::gate::state(gate)))
+        });
         card.late.iter().for_each(|late| aside!("Too late: {}.", safe::text(late)));
         session.persist(async |client| show::rule::offer_after(client, &card.gates).await).await?;
 
         // With no server, nobody else would carry the turns on.
         if out.is_interactive() || session.is_temporary() {
+            let mut turns = Vec::new();
             for id in card.gates.iter().map(|gate| &gate.turn_id).collect::<BTreeSet<_>>() {
-                let turn = session.persist(async |client| Ok(client.turn(id, out.is_json).await?)).await?;
-                if !out.is_json {
-                    follow(session, out, turn).await?;
-                }
+                let wait = !out.is_interactive();
+                turns.push(session.persist(async |client| Ok(client.turn(id, wait).await?)).await?);
             }
+            for turn in turns.into_iter().filter(|_| !out.is_json) {
+                follow(session, out, turn).await?;
+            }
+        } else if !out.is_json {
+            let status = session.persist(async |client| Ok(client.status().await?)).await?;
+            show::status::halt(&status).inspect(|halt| aside!("{}", safe::text(halt)));
         }
+        printed?;
         Ok(if card.late.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     })
     .await

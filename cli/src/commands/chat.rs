@@ -2,6 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
+use cos_engine::{ids::EndpointId, limits};
+use cos_proto::v1::{ListTurnsRequest, Turn, TurnState};
 use tonic::Status;
 
 use super::ask::submit;
@@ -12,7 +14,7 @@ use crate::{
     hosting::Purpose,
     keyboard::{Keyboard, Typed},
     session::Session,
-    show::{Out, safe},
+    show::{self, Out, safe},
 };
 
 #[derive(Args)]
@@ -27,6 +29,7 @@ impl Chat {
         Session::run(home, Purpose::RunTurns, out, async |session| {
             if out.is_interactive() {
                 greet(session).await?;
+                self.carry_on(session, out).await?;
             }
             let keyboard = Keyboard::new()?;
             let mut status = ExitCode::SUCCESS;
@@ -46,6 +49,27 @@ impl Chat {
             Ok(status)
         })
         .await
+    }
+
+    /// With no server, the turns that an earlier command left unfinished are this one's work.
+    async fn carry_on(&self, session: &mut Session, out: Out) -> Result<()> {
+        if !session.has_own_server() {
+            return Ok(());
+        }
+        let conversation = self.conversation.clone().unwrap_or_default();
+        let request = ListTurnsRequest { conversation, before: 0, limit: limits::TURNS_PER_PAGE as u32 };
+        let page = session.persist(async |client| Ok(client.turns().list(request.clone()).await?)).await?;
+        let is_left = |turn: &Turn| {
+            let has_ended =
+                matches!(turn.state(), TurnState::Completed | TurnState::Failed | TurnState::Cancelled);
+            !has_ended && !turn.held && turn.endpoint == EndpointId::HOST.to_string()
+        };
+        for turn in page.into_inner().turns.into_iter().rev().filter(is_left) {
+            aside!("Carrying on with message {}: {}", turn.number, safe::text(&turn.text));
+            follow(session, out, turn).await?;
+            aside!();
+        }
+        Ok(())
     }
 
     async fn say(&self, session: &mut Session, out: Out, text: String) -> Result<ExitCode> {
@@ -68,7 +92,7 @@ impl Chat {
 async fn greet(session: &mut Session) -> Result<()> {
     let status = session.persist(async |client| Ok(client.status().await?)).await?;
     aside!("cos {}. Ctrl-C cancels a turn, and Ctrl-D leaves.", status.version);
-    super::status::remarks(&status).iter().for_each(|remark| aside!("{}", safe::text(remark)));
+    show::status::remarks(&status).iter().for_each(|remark| aside!("{}", safe::text(remark)));
     aside!();
     Ok(())
 }

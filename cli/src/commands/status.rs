@@ -1,13 +1,12 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cos_proto::v1;
 use serde_json::json;
 
 use crate::{
     home::Home,
     session::Session,
-    show::{Out, given},
+    show::{self, Out, given},
 };
 
 pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
@@ -24,7 +23,7 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
             "unfinished_turns": status.unfinished_turns,
             "open_gates": status.open_gates,
             "halted": status.halted,
-        "halt_reason": given(&status.halt_reason),
+            "halt_reason": given(&status.halt_reason),
             "under_review": status.under_review,
             "problems": status.problems,
         })
@@ -35,20 +34,10 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
             vec![format!("{server}. Events: {}. Unfinished turns: {}.", status.seq, status.unfinished_turns)];
         lines.extend(given(&model.name).map(|name| format!("{name} answers.")));
         lines.extend(given(&model.notice).map(Into::into));
-        lines.extend(remarks(&status));
+        lines.extend(show::status::remarks(&status));
+        lines.extend(show::status::stranded(&status).map(Into::into));
         lines.join("\n")
     };
     out.print(json, words)?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// What needs the owner's attention.
-pub fn remarks(status: &v1::Status) -> Vec<String> {
-    let gates = (status.open_gates > 0)
-        .then(|| format!("Open gates: {}. `cos gates` shows them.", status.open_gates));
-    let halt = status.halted.then(|| match status.under_review {
-        true => "The log was restored or repaired. Review it, then run `cos resume`.".into(),
-        false => format!("Actions are halted, because {}. `cos resume` lifts that.", status.halt_reason),
-    });
-    gates.into_iter().chain(halt).chain(status.problems.iter().cloned()).collect()
 }

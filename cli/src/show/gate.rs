@@ -15,6 +15,8 @@ pub fn json(gate: &Gate) -> Value {
         "arguments": json_value(&gate.arguments_json),
         "edited": gate.edited,
         "reason": gate.reason,
+        "tainted": gate.tainted,
+        "request": given(&gate.request),
         "answered_by": given(&gate.answered_by),
         "expires_at": json_time(gate.expires_at),
     })

@@ -8,6 +8,7 @@ pub mod replay;
 pub mod rerun;
 pub mod rule;
 pub mod safe;
+pub mod status;
 pub mod trace;
 pub mod turn;
 pub mod upkeep;

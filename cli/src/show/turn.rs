@@ -20,9 +20,9 @@ pub fn json(turn: &Turn, gates: &[Gate]) -> Value {
             "arguments": json_value(&receipt.arguments_json),
             "status": word(receipt.status().as_str_name(), "CALL_STATUS_"),
             "detail": given(&receipt.detail),
-        "finding": (receipt.finding() != Finding::Unspecified).then(|| word(receipt.finding().as_str_name(), "FINDING_")),
-        "rule_id": given(&receipt.rule_id),
-        "edited": receipt.edited,
+            "finding": (receipt.finding() != Finding::Unspecified).then(|| word(receipt.finding().as_str_name(), "FINDING_")),
+            "rule_id": given(&receipt.rule_id),
+            "edited": receipt.edited,
             "runs": receipt.runs,
         })
     };
@@ -37,7 +37,7 @@ pub fn json(turn: &Turn, gates: &[Gate]) -> Value {
         "truncated": turn.truncated,
         "error": given(&turn.error),
         "model": given(&turn.model),
-    "parked": turn.parked,
+        "parked": turn.parked,
         "held": turn.held,
         "forgotten": turn.forgotten,
         "receipts": turn.receipts.iter().map(receipt).collect::<Vec<_>>(),
@@ -51,6 +51,9 @@ pub fn receipt(receipt: &Receipt) -> String {
         CallStatus::Unspecified | CallStatus::Pending => "not run yet",
         CallStatus::Waiting => "waiting for you",
         CallStatus::Running => "running",
+        CallStatus::Reported if receipt.finding() == Finding::Unchecked => {
+            "reported done; its check could not be made"
+        }
         CallStatus::Reported => "reported done",
         CallStatus::Confirmed => "confirmed",
         CallStatus::Unconfirmed => "reported done, but not confirmed: its check found no trace of it",
@@ -81,14 +84,16 @@ pub async fn gates_of(client: &Client, turn: &Turn) -> Result<Vec<Gate>> {
 /// It prints nothing before its last request, so it is safe to repeat.
 pub async fn outcome(client: &Client, out: Out, turn: &Turn) -> Result<ExitCode> {
     let gates = gates_of(client, turn).await?;
-    let model = client.status().await?.model.unwrap_or_default();
+    let status = client.status().await?;
     if out.is_json || turn.state() == TurnState::Completed {
         out.print(|| json(turn, &gates), || turn.reply.clone())?;
     }
     if !out.is_json {
         turn.receipts.iter().for_each(|it| aside!("{}", receipt(it)));
         gates.iter().try_for_each(|it| out.print(Value::default, || gate::with_advice(it)))?;
-        given(&model.notice).inspect(|it| aside!("{}", safe::text(it)));
+        let notice = status.model.as_ref().and_then(|model| given(&model.notice)).map(String::from);
+        let halt = super::status::halt(&status).filter(|_| !turn.held);
+        notice.iter().chain(&halt).for_each(|it| aside!("{}", safe::text(it)));
     }
     Ok(ending(turn))
 }
@@ -105,7 +110,7 @@ pub fn ending(turn: &Turn) -> ExitCode {
 pub fn remark(turn: &Turn) -> Option<String> {
     Some(match turn.state() {
         _ if turn.forgotten => "This turn has been forgotten.".into(),
-_ if turn.parked => "cos has stopped again and again during this turn, so it is parked. Cancel it, or try it again with `cos resume`.".into(),
+        _ if turn.parked => "cos has stopped again and again during this turn, so it is parked. Cancel it, or try it again with `cos resume`.".into(),
         _ if turn.held => "Actions are halted, so this turn waits. `cos status` says why, and `cos resume` lifts the halt.".into(),
         TurnState::Failed => format!("The turn failed: {}", turn.error),
         TurnState::Cancelled => "The turn was cancelled.".into(),

@@ -110,7 +110,7 @@ async fn why_runs_from_the_utterance_to_the_outcome_across_a_restart() {
 
     assert_eq!(kinds(&why("ended")), format!("{chain} round_started round_finished ended"));
     assert_eq!(kinds(&why("call_started")), chain);
-    let parts = format!("{}subject background sequel sequel sequel sequel", "cause ".repeat(7));
+    let parts = format!("{}subject background sequel sequel sequel sequel", "cause ".repeat(9));
     assert_eq!(column(&why("call_started"), "part"), parts);
     assert_eq!(kinds(&listed(&home, "why 1")), "started");
 

@@ -71,7 +71,7 @@ fn like_approvals_lead_to_an_offer_and_a_rule_keeps_to_its_terms_across_a_restar
     }
     assert!(home.list(&["rule", "list"]).is_empty(), "an offer is not a rule");
     let command = last.lines().find_map(|line| line.trim().strip_prefix("cos ")).unwrap();
-    assert_eq!(command, "rule add --when=to=Sam --rate 3/day -- phone.send_sms");
+    assert_eq!(command, "rule add --when=only:text,to --when=to=Sam --rate 3/day -- phone.send_sms");
     let rule = home.json(&command.split(' ').collect::<Vec<_>>());
 
     assert_eq!(home.ask(&text_sam("four"))["receipts"][0]["rule_id"], rule["rule_id"]);
@@ -84,8 +84,39 @@ fn like_approvals_lead_to_an_offer_and_a_rule_keeps_to_its_terms_across_a_restar
 
     home.json(&["rule", "revoke", rule["rule_id"].as_str().unwrap()]);
     assert!(home.list(&["rule", "list"]).is_empty());
-    home.run(&["rule", "add", "phone.sned_sms", "--any-arguments"]).failed("no such tool");
     assert_eq!(home.files_holding("Sam"), Vec::<std::path::PathBuf>::new());
+}
+
+#[test]
+fn a_rule_that_could_never_match_is_refused() {
+    let home = home();
+    for tool in ["phone.sned_sms", "phon.send_sms"] {
+        home.run(&["rule", "add", tool, "--any-arguments"]).failed("no such tool");
+    }
+    for condition in ["too=Sam", "to!=Sam", "only:to,txet"] {
+        home.run(&["rule", "add", "phone.send_sms", "--when", condition]).failed("does not take");
+    }
+    assert_eq!(
+        home.json(&["rule", "add", "phone.send_sms", "--when", "to = Sam"])["conditions"][0],
+        "to=Sam"
+    );
+}
+
+#[test]
+fn a_check_that_cannot_be_made_is_a_problem_and_shows_in_the_receipt() {
+    let home = home_set(&SENT_FOLDER.replace("list_sms", "list_smss"));
+    assert!(home.run(&["tools"]).succeeded().stdout.contains("needs phone.list_smss"));
+    let turn = home.ask(&text_sam("late"));
+    assert!(home.run(&["approve", gate_id(&turn)]).succeeded().stderr.contains("could not be made"));
+}
+
+#[test]
+fn a_gate_says_what_was_asked_and_that_outside_text_was_read() {
+    let home = home();
+    home.ask("call phone_list_sms {}");
+    let gate = &home.ask(&text_sam("late"))["gates"][0];
+    assert_eq!([&gate["tainted"], &gate["request"]], [&json!(true), &json!(text_sam("late"))]);
+    assert!(gate["reason"].as_str().unwrap().ends_with("This turn has read outside text."));
 }
 
 #[test]
@@ -106,7 +137,10 @@ fn arguments_that_do_not_fit_the_schema_never_reach_a_gate() {
     let turn = home.ask(r#"call phone_send_sms {"to":5}"#);
     assert_eq!(statuses(&turn), ["invalid"]);
     assert!(turn["reply"].as_str().unwrap().contains("want string"), "{turn:#}");
+    assert_eq!(turn["receipts"][0]["tool"], "phone_send_sms");
     assert!(home.phone.calls().is_empty());
+    assert_eq!(statuses(&home.ask("call owner_ask {}")), ["invalid"]);
+    assert_eq!(statuses(&home.ask(r#"call notes_list {"folder":null}"#)), ["reported"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Commands that have to be their own server.
 
+use cos_fixtures::home::Terminal;
+
 use crate::harness::*;
 
 #[test]
@@ -102,4 +104,30 @@ fn a_halt_and_a_recovery_can_be_seen_through_without_a_server() {
     assert_eq!(asked["gates"][0]["kind"], "unknown_outcome");
     assert_eq!(statuses(&answer(&home, &["approve", "--happened"], &asked)), ["happened"]);
     assert_eq!(home.phone.sent(), []);
+}
+
+#[test]
+fn a_write_that_a_kill_cut_off_is_not_repeated_unasked_and_the_next_chat_brings_it_up() {
+    let home = home();
+    home.json(&["rule", "add", "phone.send_sms", "--when", "to=Sam"]);
+    let server = home.serve();
+    home.phone.hold();
+    home.json(&["ask", "--no-wait", &text_sam("rent")]);
+    home.phone.wait_for_sent(1);
+    server.kill();
+    home.phone.release();
+
+    assert!(home.run(&["gates"]).succeeded().stderr.contains("A turn is unfinished"));
+    let again = home.ask(&text_sam("rent"));
+    assert!(again["gates"][0]["reason"].as_str().unwrap().contains("cut off earlier"), "{again:#}");
+
+    let mut terminal = Terminal::open(&home, &[], &["chat"]);
+    terminal.expect("Carrying on with message 1");
+    terminal.answer("did it happen (h)? ", "h");
+    terminal.expect("Carrying on with message 2");
+    terminal.expect("Run it? [y/n] ");
+    home.json(&["deny", gate_id(&again)]);
+    terminal.answer("settled elsewhere. Press Enter.", "");
+    terminal.expect("[phone.send_sms: denied]");
+    assert_eq!(home.phone.sent().len(), 1);
 }

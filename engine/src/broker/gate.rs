@@ -142,7 +142,12 @@ impl Gate {
     }
 
     /// Why the owner is asked, in words.
-    pub fn reason(&self) -> String {
+    pub fn reason(&self, tainted: bool) -> String {
+        let says_so = matches!(self.concern, Concern::Tainted | Concern::UnsourcedAddress);
+        self.concern_in_words() + if tainted && !says_so { " This turn has read outside text." } else { "" }
+    }
+
+    fn concern_in_words(&self) -> String {
         match self.concern {
             Concern::Class => format!("Tools of class {} need your approval.", self.action.traits.class),
             Concern::Tainted => {
@@ -166,8 +171,12 @@ impl Gate {
         if self.edited.is_some() {
             return Ok(self.edited.clone());
         }
-        let turn = Folded::<Turn>::load_until(log, self.call.turn, self.opened)?.state;
-        Ok(turn.call(self.call.index).and_then(|call| call.arguments.clone()))
+        Ok(self.turn(log)?.call(self.call.index).and_then(|call| call.arguments.clone()))
+    }
+
+    /// Its turn, as that was when it opened.
+    pub fn turn(&self, log: &dyn Records) -> Result<Turn, LogError> {
+        Ok(Folded::<Turn>::load_until(log, self.call.turn, self.opened)?.state)
     }
 
     /// Its newest record.

@@ -7,6 +7,8 @@ use cos_proto::v1;
 
 use super::{class, text, timestamp};
 
+const REQUEST_LETTERS: usize = 200;
+
 pub fn gate(runtime: &Runtime, gate: &Gate) -> Result<v1::Gate, LogError> {
     let kind = match gate.concern {
         Concern::UnknownOutcome => v1::GateKind::UnknownOutcome,
@@ -22,12 +24,16 @@ pub fn gate(runtime: &Runtime, gate: &Gate) -> Result<v1::Gate, LogError> {
         Some(Verdict::Expired) => v1::GateState::Expired,
         Some(Verdict::Cancelled) => v1::GateState::Cancelled,
     };
+    let turn = gate.turn(&**runtime.log())?;
+    let request = turn.accepted.as_ref().and_then(|it| it.request.as_ref()?.text.lines().next());
     Ok(v1::Gate {
         gate_id: gate.id.to_string(),
         turn_id: gate.call.turn.to_string(),
         call_id: gate.call.to_string(),
         kind: kind.into(),
-        reason: gate.reason(),
+        reason: gate.reason(turn.tainted),
+        tainted: turn.tainted,
+        request: request.unwrap_or_default().chars().take(REQUEST_LETTERS).collect(),
         tool: gate.action.tool.to_string(),
         class: class(gate.action.traits.class).into(),
         arguments_json: text(gate.arguments(&**runtime.log())?),

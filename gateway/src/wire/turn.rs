@@ -40,9 +40,13 @@ pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
 }
 
 pub(super) fn receipt(turn: &Turn, index: u16, call: &Call) -> v1::Receipt {
+    let name_as_written = || {
+        let mut made = turn.rounds.iter().flat_map(|round| &round.output).flat_map(|output| &output.calls);
+        text(made.nth(index.into()).map(|call| &call.name))
+    };
     v1::Receipt {
         call_id: turn.call_id(index).to_string(),
-        tool: text(call.action().map(|action| &action.tool)),
+        tool: call.action().map_or_else(name_as_written, |action| action.tool.to_string()),
         class: call.action().map_or(v1::ToolClass::Unspecified, |action| class(action.traits.class)).into(),
         arguments_json: text(call.arguments.as_ref()),
         status: status(call.status()).into(),

@@ -115,7 +115,8 @@ fn notes_in_the_home_are_taken_and_the_rest_is_named() {
     write(&home.scratch().join("outside/plan.md"), "outside");
     symlink(home.scratch().join("outside"), home.path("mine/link")).unwrap();
     home.configure(|usual| format!("notes = \"~/outside\"\n{usual}"));
-    assert_eq!(home.json(&["backup", "other"])["left_out"], json!([home.scratch().join("outside")]));
+    let left_out = json!([home.scratch().join("outside"), home.path("mine")]);
+    assert_eq!(home.json(&["backup", "other"])["left_out"], left_out);
 
     home.configure(|usual| format!("notes = \"mine\"\n{usual}"));
     let (file, made) = back_up(&home);

@@ -167,7 +167,7 @@ fn it_asks_first_and_without_a_terminal_refuses() {
 #[test]
 fn a_command_that_is_serving_has_to_end_first() {
     let home = lived_in();
-    let mut chat = Terminal::open(&home, &[], &["chat"]);
+    let mut chat = Terminal::open(&home, &[], &["chat", "--conversation", "new"]);
     chat.expect("> ");
     home.run(&["forget", "--before", "2999-01-01", "--yes"]).failed("end it first");
     assert_eq!(texts(&home), all_texts());
