@@ -168,7 +168,8 @@ fn another_user_of_the_machine_needs_a_token() {
         bash.args(["-c", script, &server.address.port().to_string()]).env_clear().current_dir("/").uid(user);
         String::from_utf8(bash.output().unwrap().stdout).unwrap()
     };
-    assert_eq!(status_line(0).trim(), "HTTP/1.1 200 OK");
+    // The same user gets as far as being told that this is no gRPC request.
+    assert_eq!(status_line(0).trim(), "HTTP/1.1 404 Not Found");
     assert_eq!(status_line(NOBODY).trim(), "HTTP/1.1 401 Unauthorized");
 }
 
