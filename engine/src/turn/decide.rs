@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use super::{
-    Accepted, Ending, Event, Intent, Origin, Output, Place, Proposal, Request, Round, Ruling, Turn, Work,
-    calling, pending,
+    Accepted, Ending, Event, Intent, Origin, Output, Place, Proposal, Request, Round, Ruling, Stage, Turn,
+    Work, calling, pending,
 };
 use crate::{
     broker::{self, Action},
@@ -94,7 +94,9 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
         Command::Submit(again) if again.fingerprint != accepted.fingerprint => {
             return Err(Refusal::KeyReused(turn.id));
         }
-        Command::Cancel { by } if is_live => Decision::events(cancel(turn, by)),
+        Command::Cancel { by } if is_live => {
+            Decision::events(cancel(turn, by)).and_reply(unheeded_grants(turn))
+        }
         Command::Admit(_) if turn.is_at_rest() => Decision::nothing().and_reply(turn.release()),
         Command::Admit(place) if is_owed(Work::Join) => Decision::events([Event::Admitted { place }]),
         Command::BeginRound { after, plan } if is_owed(Work::Plan(after)) => Decision::events(match plan {
@@ -237,6 +239,12 @@ fn cancel(turn: &Turn, by: EndpointId) -> Vec<Event> {
     }
     events.extend((!has_unresolved).then(cancelled));
     events
+}
+
+/// A held turn lets a grant pass without a record, and the broker would keep its leases for good.
+fn unheeded_grants(turn: &Turn) -> impl Iterator<Item = Message> {
+    let asking = turn.numbered_calls().filter(|(_, call)| turn.is_held && call.stage == Stage::Proposed);
+    asking.map(|(index, call)| Message::Broker(broker::Command::Close(turn.ask_id(index, call))))
 }
 
 fn cancelled() -> Event {
