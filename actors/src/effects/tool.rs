@@ -52,7 +52,12 @@ async fn outcome(
     let asker = core.clone();
     let permit = core
         .watch::<Broker, _>((), move |broker| {
-            Some(broker.state.permit(&dispatch, &asker.settings.policy, asker.log.sealing().0))
+            Some(broker.state.permit(
+                &dispatch,
+                &asker.settings.policy,
+                asker.log.sealing().0,
+                asker.ports.clock.now(),
+            ))
         })
         .await?;
     // With no log to take the outcome, or no time to wait for it, it is better not to act.

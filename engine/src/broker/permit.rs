@@ -28,8 +28,6 @@ pub struct Dispatch {
     pub attempt: u16,
     /// The request that it was allowed under.
     pub ask: GateId,
-    /// When its first attempt under that request started.
-    pub started: Time,
     pub action: Action,
     pub arguments: Arc<str>,
     pub authority: Authority,
@@ -67,8 +65,8 @@ impl Permit {
 
 impl Broker {
     /// It checks the authority and the leases afresh, against the very arguments that will run.
-    pub fn permit(&self, dispatch: &Dispatch, policy: &Policy, keys: &Keys) -> Option<Permit> {
-        let &Dispatch { call, ask, started, ref action, ref arguments, authority, tainted, .. } = dispatch;
+    pub fn permit(&self, dispatch: &Dispatch, policy: &Policy, keys: &Keys, now: Time) -> Option<Permit> {
+        let &Dispatch { call, ask, ref action, ref arguments, authority, tainted, .. } = dispatch;
         let is_granted = match self.grant(ask) {
             Some(grant) => grant.authority == authority && self.clear_grants().any(|clear| clear.ask == ask),
             None => {
@@ -80,7 +78,7 @@ impl Broker {
         let is_allowed = self.halt.is_none()
             && is_granted
             && action.digest == keys.call_digest(&action.tool, arguments)
-            && self.upholds(authority, call, action, tainted, policy, started);
+            && self.upholds(authority, call, action, tainted, policy, now);
         is_allowed.then(|| Permit { call, tool: action.tool.clone(), arguments: arguments.clone(), tainted })
     }
 

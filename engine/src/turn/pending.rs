@@ -148,13 +148,11 @@ fn call_step(turn: &Turn, index: u16, work: Work, found: Found) -> Option<Step> 
             })
         }
         Work::Run { attempt, .. } if found == Found::Live => {
-            let (arguments, authority, (ask, started)) =
-                (call.arguments.clone()?, call.authority?, call.started?);
+            let (arguments, authority, (ask, _)) = (call.arguments.clone()?, call.authority?, call.started?);
             Effect::RunTool(Dispatch {
                 call: id,
                 attempt,
                 ask,
-                started,
                 action,
                 arguments,
                 authority,
