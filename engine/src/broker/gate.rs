@@ -168,10 +168,11 @@ impl Gate {
 
     /// Exactly what it would run. They are its turn's content, so they go when that is forgotten.
     pub fn arguments(&self, log: &dyn Records) -> Result<Option<Arc<str>>, LogError> {
-        if self.edited.is_some() {
-            return Ok(self.edited.clone());
-        }
-        Ok(self.turn(log)?.call(self.call.index).and_then(|call| call.arguments.clone()))
+        Ok(self.arguments_in(&self.turn(log)?))
+    }
+
+    pub fn arguments_in(&self, turn: &Turn) -> Option<Arc<str>> {
+        self.edited.clone().or_else(|| turn.call(self.call.index)?.arguments.clone())
     }
 
     /// Its turn, as that was when it opened.

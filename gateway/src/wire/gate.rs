@@ -36,7 +36,7 @@ pub fn gate(runtime: &Runtime, gate: &Gate) -> Result<v1::Gate, LogError> {
         request: request.unwrap_or_default().chars().take(REQUEST_LETTERS).collect(),
         tool: gate.action.tool.to_string(),
         class: class(gate.action.traits.class).into(),
-        arguments_json: text(gate.arguments(&**runtime.log())?),
+        arguments_json: text(gate.arguments_in(&turn)),
         state: state.into(),
         edited: gate.edited.is_some(),
         answered_by: text(gate.settlement.as_ref().and_then(|settlement| settlement.by.as_ref())),
