@@ -58,6 +58,11 @@ impl fmt::Display for Path {
     }
 }
 
+/// What two spellings of one name share, whatever their case and punctuation.
+pub(crate) fn letters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)
+}
+
 /// Whether any string, number or field's name in `root` passes.
 pub fn any_text(root: &Value, passes: impl Fn(&str) -> bool + Copy) -> bool {
     match root {

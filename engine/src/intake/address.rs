@@ -2,6 +2,7 @@
 
 use super::Setting;
 use crate::{
+    arguments::letters,
     ports::{model::Message, tool::Class},
     prompt,
 };
@@ -9,13 +10,15 @@ use crate::{
 impl Setting<'_> {
     /// Whether the owner or a source named this very address, before the model ever did.
     pub(super) fn gives(self, address: &str) -> bool {
-        let bare = letters(address);
+        // A tool may give back what the model wrote in another case, or with other punctuation.
+        let bare: String = letters(address).collect();
         let mut mentions = self.prompt.messages().filter_map(|message| match message {
             Message::User { text } => names(text, address).then_some(true),
             Message::Tool { name, text, .. } => names(text, address).then(|| self.is_source(name, text)),
-            Message::Assistant { calls, .. } => {
-                calls.iter().any(|call| letters(&call.arguments).contains(&bare)).then_some(false)
-            }
+            Message::Assistant { calls, .. } => calls
+                .iter()
+                .any(|call| String::from_iter(letters(&call.arguments)).contains(&bare))
+                .then_some(false),
         });
         !bare.is_empty() && mentions.next().unwrap_or(false)
     }
@@ -27,11 +30,6 @@ impl Setting<'_> {
         let may_be_the_models = echoes && (prompt::is_quoted(result) || tool.traits.class != Class::Read);
         !may_be_the_models && !prompt::is_failure(result)
     }
-}
-
-/// A tool may give back what the model wrote in another case, or with other punctuation.
-fn letters(text: &str) -> String {
-    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// A part of a longer address does not count, since where to cut it would be the model's choice.

@@ -17,7 +17,13 @@ pub use self::{
     check::{Check, Finding, Inquiry},
     tripwire::{Pattern, Rate, Tripwires, Wire},
 };
-use crate::{arguments::Path, broker::Action, ids::ToolName, limits, ports::tool::Class};
+use crate::{
+    arguments::{Path, letters},
+    broker::Action,
+    ids::ToolName,
+    limits,
+    ports::tool::Class,
+};
 
 /// Where a tool names no destination, any argument but these might be one.
 const PAYLOAD_FIELDS: [&str; 7] = ["body", "comment", "content", "message", "subject", "text", "title"];
@@ -112,8 +118,7 @@ impl Policy {
         };
         // Two spellings of one thing must meet, and two things that are taken for one only wait.
         let thing = |name: &str| {
-            let letters = name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase);
-            format!("{source}/{}", letters.take(limits::THING_LETTERS).collect::<String>())
+            format!("{source}/{}", letters(name).take(limits::THING_LETTERS).collect::<String>())
         };
         let things: Vec<_> =
             paths.iter().flat_map(|path| path.texts(arguments)).map(|name| thing(&name)).collect();
