@@ -8,11 +8,18 @@ use serde_json::Value;
 fn allowed(name: &str) -> &'static [&'static str] {
     match name {
         "cos-engine" | "cos-proto" => &[],
-        "cos-actors" | "cos-replay" | "cos-models" | "cos-tools" => &["cos-engine"],
+        "cos-actors" | "cos-replay" | "cos-models" | "cos-speech" | "cos-tools" => &["cos-engine"],
         "cos-gateway" => &["cos-actors", "cos-engine", "cos-proto", "cos-replay"],
-        "cos" => {
-            &["cos-gateway", "cos-actors", "cos-engine", "cos-proto", "cos-replay", "cos-models", "cos-tools"]
-        }
+        "cos" => &[
+            "cos-gateway",
+            "cos-actors",
+            "cos-engine",
+            "cos-proto",
+            "cos-replay",
+            "cos-models",
+            "cos-speech",
+            "cos-tools",
+        ],
         _ => panic!("{name} is shipped, so give it a place in the layout"),
     }
 }

@@ -1,6 +1,8 @@
 //! What the core needs from the outside world.
 
+pub mod hub;
 pub mod model;
+pub mod speech;
 pub mod tool;
 
 use crate::ids::Time;

@@ -1,0 +1,1 @@
+//! Sound in, words out. Audio never leaves the machine.

@@ -1,0 +1,98 @@
+//! The speech port. All sound in it is 16 kHz, mono and 16-bit.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::model::Download;
+
+pub const SAMPLES_PER_SECOND: usize = 16_000;
+/// The most that one recognition takes.
+pub const WINDOW_SAMPLES: usize = 30 * SAMPLES_PER_SECOND;
+
+pub fn duration_of(samples: usize) -> Duration {
+    Duration::from_secs(samples as u64) / SAMPLES_PER_SECOND as u32
+}
+
+#[async_trait]
+pub trait Recogniser: Send + Sync {
+    /// How long the first window of `samples` is, if they reach far enough to tell. They always do from
+    /// [`WINDOW_SAMPLES`] on. It ends in a pause, and more samples never change it. This blocks.
+    fn cut(&self, samples: &[i16]) -> Option<usize>;
+
+    fn has_lane(&self, lane: Lane) -> bool;
+
+    /// The words of one window. Its model may first have to be downloaded; dropping the future abandons
+    /// the window, and not the download.
+    async fn recognise(&self, lane: Lane, window: Arc<[i16]>) -> Result<Heard, SpeechError>;
+
+    fn download(&self) -> Option<Download>;
+}
+
+/// Work in one lane never delays the lanes above it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Lane {
+    Committed,
+    Provisional,
+    Polish,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Heard {
+    /// The one that really ran. It is stored unsealed, so it is never a whole path.
+    pub model: String,
+    /// In order, within the window, and none for silence or noise.
+    pub phrases: Vec<Phrase>,
+}
+
+/// A sentence or less, with no long pause in it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Phrase {
+    pub start: Duration,
+    pub end: Duration,
+    pub text: String,
+}
+
+/// Turns a recording's chunks into samples. A chunk is a whole audio file, or any slice of one.
+pub trait Codecs: Send + Sync {
+    /// Whether these bytes begin a file, rather than go on with the one before. This is quick.
+    fn begins_file(&self, chunk: &[u8]) -> bool;
+
+    fn decoder(&self) -> Box<dyn Decoder>;
+}
+
+/// Takes chunks in order, from one that begins a file. Its methods block.
+pub trait Decoder: Send {
+    /// The samples that this chunk completes. After an error, later chunks may be readable again.
+    fn push(&mut self, chunk: Vec<u8>) -> Result<Vec<i16>, SpeechError>;
+
+    /// Chunks are missing before the next one, so decoding goes on from wherever the format allows.
+    fn skip(&mut self);
+}
+
+/// Tells voices apart.
+#[async_trait]
+pub trait Voiceprinter: Send + Sync {
+    /// Nothing for too little speech to tell.
+    async fn print(&self, speech: Arc<[i16]>) -> Result<Option<Voiceprint>, SpeechError>;
+
+    /// The least cosine at which two prints are one voice.
+    fn threshold(&self) -> f32;
+
+    /// Why it does not work, if its last try failed.
+    fn problem(&self) -> Option<String>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Voiceprint {
+    /// Names the model's contents. Prints of different models cannot be compared.
+    pub model: String,
+    /// Only the direction matters.
+    pub vector: Vec<i8>,
+}
+
+/// For the owner: what went wrong and what to do. It may name a file, so it is never written to the process log.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SpeechError(pub String);
