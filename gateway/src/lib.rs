@@ -1,7 +1,10 @@
 //! The faces of cos, all on one port. A face translates; the runtime decides.
 
 mod access;
+mod faces;
 mod grpc;
+pub mod http;
+mod limits;
 mod listen;
 mod server;
 mod upkeep;

@@ -2,22 +2,12 @@
 
 use std::{io, net::TcpListener, time::Duration};
 
-use axum::{
-    extract::State,
-    http::{StatusCode, header},
-    response::IntoResponse,
-    routing::get,
-};
 use cos_actors::Runtime;
 use futures::StreamExt;
 use tokio_util::sync::CancellationToken;
-use tonic::{service::Routes, transport::server::TcpIncoming};
+use tonic::transport::server::TcpIncoming;
 
-use crate::{
-    Upkeep,
-    access::{Connection, Guard},
-    grpc,
-};
+use crate::{Upkeep, access::Connection, faces::Faces};
 
 /// A phone that has dropped off the network is noticed within the sum of these two.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
@@ -43,25 +33,11 @@ pub fn serve(
         }
     });
 
-    let router = grpc::routes(&runtime, upkeep)?
-        .into_axum_router()
-        .route("/healthz", get(healthz).with_state(runtime.clone()));
     let served = tonic::transport::Server::builder()
         .accept_http1(true)
         .http2_keepalive_interval(Some(KEEPALIVE_INTERVAL))
         .http2_keepalive_timeout(Some(KEEPALIVE_TIMEOUT))
         .max_concurrent_streams(STREAMS_PER_CONNECTION)
-        .serve_with_incoming_shutdown(
-            Guard::new(runtime, Routes::from(router).prepare()),
-            connections,
-            closing.cancelled_owned(),
-        );
+        .serve_with_incoming_shutdown(Faces::new(&runtime, upkeep)?, connections, closing.cancelled_owned());
     Ok(async { served.await.map_err(io::Error::other) })
-}
-
-async fn healthz(State(runtime): State<Runtime>) -> impl IntoResponse {
-    let is_serving = runtime.is_serving();
-    let status = if is_serving { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    let body = serde_json::json!({ "ok": is_serving, "api": "cos.v1" }).to_string();
-    (status, [(header::CONTENT_TYPE, "application/json")], body)
 }

@@ -3,17 +3,11 @@
 mod connection;
 mod socket_owner;
 
-use std::{
-    convert::Infallible,
-    net::IpAddr,
-    task::{Context, Poll},
-};
+use std::net::IpAddr;
 
-use axum::http::{HeaderMap, Request, Response, StatusCode, header, uri::Authority};
+use axum::http::{HeaderMap, header, request::Parts, uri::Authority};
 use cos_actors::{Caller, Runtime};
-use futures::{FutureExt, future::BoxFuture};
-use tonic::{Code, Status, body::Body, service::Routes};
-use tower::Service;
+use tonic::Status;
 
 pub use self::connection::Connection;
 use self::connection::Peer;
@@ -23,76 +17,44 @@ use crate::wire;
 const FORWARDING_HEADERS: [&str; 5] = ["forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip"];
 const FORWARDING_PREFIXES: [&str; 2] = ["x-forwarded-", "tailscale-"];
 
-/// Puts a [`Caller`] on every request that it lets through to anything but health.
 #[derive(Clone)]
-pub struct Guard {
+pub struct Doorman {
     runtime: Runtime,
-    routes: Routes,
 }
 
-impl Guard {
-    pub fn new(runtime: Runtime, routes: Routes) -> Self {
-        Self { runtime, routes }
+impl Doorman {
+    pub fn new(runtime: Runtime) -> Self {
+        Self { runtime }
     }
 
-    fn pass(
-        &mut self,
-        mut request: Request<Body>,
-        caller: Result<Caller, Status>,
-    ) -> <Self as Service<Request<Body>>>::Future {
-        match caller {
-            // tonic would answer any other path with a 200.
-            Ok(_) if !is_grpc(request.headers()) => std::future::ready(Ok(refusal(
-                request.headers(),
-                Status::not_found("there is no such page; cos speaks gRPC"),
-            )))
-            .boxed(),
-            Ok(caller) => {
-                request.extensions_mut().insert(caller);
-                self.routes.call(request).boxed()
-            }
-            Err(status) => std::future::ready(Ok(refusal(request.headers(), status))).boxed(),
+    pub async fn identify(&self, request: &Parts) -> Result<Caller, Status> {
+        if let Some(token) = token(&request.headers) {
+            return self.runtime.authenticate(token).map_err(wire::status);
+        }
+        match request.extensions.get::<Peer>().filter(|_| is_direct(request)) {
+            Some(peer) if peer.is_this_user().await => Ok(self.runtime.local_caller()),
+            _ => Err(wire::token_needed()),
         }
     }
 }
 
-impl Service<Request<Body>> for Guard {
-    type Response = Response<Body>;
-    type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        Poll::Ready(Ok(()))
+/// Credentials that cannot be read count as a wrong token, never as none.
+fn token(headers: &HeaderMap) -> Option<&str> {
+    if let Some(token) = headers.get("x-cos-token") {
+        return Some(token.to_str().unwrap_or_default());
     }
-
-    fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let path = request.uri().path();
-        if path == "/healthz" || path.starts_with("/grpc.health.v1.Health/") {
-            return self.routes.call(request).boxed();
-        }
-        if let Some(authorization) = request.headers().get(header::AUTHORIZATION) {
-            let credentials = authorization.to_str().ok().and_then(|value| value.split_once(' '));
-            let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).unzip().1;
-            let caller = self.runtime.authenticate(token.unwrap_or_default()).map_err(wire::status);
-            return self.pass(request, caller);
-        }
-        let peer = request.extensions().get::<Peer>().filter(|_| is_direct(&request)).cloned();
-        let mut guard = self.clone();
-        Box::pin(async move {
-            let caller = match peer {
-                Some(peer) if peer.is_this_user().await => Ok(guard.runtime.local_caller()),
-                _ => Err(wire::token_needed()),
-            };
-            guard.pass(request, caller).await
-        })
-    }
+    let credentials =
+        headers.get(header::AUTHORIZATION)?.to_str().ok().and_then(|value| value.split_once(' '));
+    Some(
+        credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).unzip().1.unwrap_or_default(),
+    )
 }
 
 /// Neither a web page of another origin, nor one that has rebound its name to loopback, nor a proxy.
-fn is_direct(request: &Request<Body>) -> bool {
-    let headers = request.headers();
+fn is_direct(request: &Parts) -> bool {
+    let headers = &request.headers;
     let host = headers.get(header::HOST).map(|host| Authority::try_from(host.as_bytes()).ok());
-    let names: Vec<_> = request.uri().authority().cloned().map(Some).into_iter().chain(host).collect();
+    let names: Vec<_> = request.uri.authority().cloned().map(Some).into_iter().chain(host).collect();
     let is_ours =
         |origin: &header::HeaderValue| names.iter().flatten().any(|name| *origin == format!("http://{name}"));
     let is_forwarding = |name: &str| {
@@ -110,22 +72,4 @@ fn is_loopback(authority: &Authority) -> bool {
     let host = authority.host();
     host.eq_ignore_ascii_case("localhost")
         || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-}
-
-fn is_grpc(request: &HeaderMap) -> bool {
-    request.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
-}
-
-fn refusal(request: &HeaderMap, status: Status) -> Response<Body> {
-    if is_grpc(request) {
-        return status.into_http();
-    }
-    let mut response = Response::new(Body::new(serde_json::json!({ "error": status.message() }).to_string()));
-    *response.status_mut() = match status.code() {
-        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
-        Code::NotFound => StatusCode::NOT_FOUND,
-        _ => StatusCode::FORBIDDEN,
-    };
-    response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
-    response
 }

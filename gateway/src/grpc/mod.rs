@@ -52,6 +52,11 @@ pub fn routes(runtime: &Runtime, upkeep: Upkeep) -> io::Result<Routes> {
         .add_service(reflection().build_v1alpha().map_err(io::Error::other)?))
 }
 
+/// Whether a method answers anybody.
+pub fn is_public(path: &str) -> bool {
+    path.starts_with("/grpc.health.v1.Health/")
+}
+
 /// Who is calling, and with what.
 fn open<T>(request: Request<T>) -> Result<(Caller, T), Status> {
     let (_, mut extensions, message) = request.into_parts();

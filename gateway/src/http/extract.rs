@@ -1,0 +1,83 @@
+//! The parts of a request, each refused with a [`Fault`] when it does not fit.
+
+use std::convert::Infallible;
+
+use axum::{
+    body::Bytes,
+    extract::{self, FromRequest, FromRequestParts, OptionalFromRequestParts, Request},
+    http::{header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use cos_actors::Caller;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Fault;
+use crate::wire;
+
+pub struct Who(pub Caller);
+
+/// The route's `{parameters}`, percent-decoded.
+pub struct Path<T>(pub T);
+
+pub struct Query<T>(pub T);
+
+/// A request's body or, holding a [`Value`], a response's.
+pub struct Json<T>(pub T);
+
+impl<S: Sync> FromRequestParts<S> for Who {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Fault> {
+        Ok(Self(parts.extensions.get().cloned().ok_or_else(wire::token_needed)?))
+    }
+}
+
+impl<S: Sync> OptionalFromRequestParts<S> for Who {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Option<Self>, Infallible> {
+        Ok(parts.extensions.get().cloned().map(Self))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Fault> {
+        let path = <extract::Path<T> as FromRequestParts<S>>::from_request_parts(parts, state).await;
+        path.map(|path| Self(path.0)).map_err(|problem| Fault::malformed(problem.body_text()))
+    }
+}
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Fault> {
+        let query = serde_urlencoded::from_str(parts.uri.query().unwrap_or_default());
+        query
+            .map(Self)
+            .map_err(|problem| Fault::malformed(format!("the query string does not fit: {problem}")))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
+    type Rejection = Fault;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Fault> {
+        let kind =
+            request.headers().get(header::CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
+        if !kind.is_some_and(|kind| kind.starts_with(b"application/json")) {
+            return Err(Fault::malformed("send the body as JSON, with `Content-Type: application/json`"));
+        }
+        let bytes = Bytes::from_request(request, state).await.map_err(Fault::malformed)?;
+        let body = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        body.map(Self).map_err(|problem| Fault::malformed(format!("the JSON body does not fit: {problem}")))
+    }
+}
+
+impl IntoResponse for Json<Value> {
+    fn into_response(self) -> Response {
+        ([(header::CONTENT_TYPE, "application/json")], self.0.to_string()).into_response()
+    }
+}

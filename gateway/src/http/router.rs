@@ -1,0 +1,109 @@
+//! Builds the router from the table, with each handler behind the terms of its route.
+
+use std::convert::Infallible;
+
+use axum::{
+    body::Body,
+    extract::{DefaultBodyLimit, Request, State},
+    http::{HeaderValue, Method, StatusCode, header},
+    middleware::{Next, from_fn_with_state},
+    response::Response,
+};
+use cos_actors::{Caller, Runtime};
+use cos_engine::endpoint::Role;
+use tower::Service;
+
+use super::{Access, Fault, Route, Shape, body, cors, sse, table};
+use crate::access::Doorman;
+
+#[derive(Clone)]
+pub struct Router(axum::Router);
+
+#[derive(Clone)]
+struct Terms {
+    doorman: Doorman,
+    access: Access,
+    shape: Shape,
+    body_bytes: usize,
+}
+
+impl Router {
+    pub fn new(runtime: &Runtime, doorman: &Doorman) -> Self {
+        let add = |router: axum::Router<Runtime>, route: Route| {
+            let Route { path, access, shape, body_bytes, handler, .. } = route;
+            let terms = Terms { doorman: doorman.clone(), access, shape, body_bytes };
+            router.route(path, handler.route_layer(from_fn_with_state(terms, serve)))
+        };
+        let refusing = |status| {
+            let doorman = doorman.clone();
+            async move |request| no_route(doorman, status, request).await
+        };
+        let router = table()
+            .into_iter()
+            .fold(axum::Router::new(), add)
+            .fallback(refusing(StatusCode::NOT_FOUND))
+            .method_not_allowed_fallback(refusing(StatusCode::METHOD_NOT_ALLOWED))
+            .layer(DefaultBodyLimit::disable());
+        Self(router.with_state(runtime.clone()))
+    }
+
+    pub async fn respond(mut self, request: Request) -> Result<Response, Infallible> {
+        match cors::preflight(&request) {
+            Some(response) => Ok(response),
+            None => self.0.call(request).await,
+        }
+    }
+}
+
+async fn serve(State(terms): State<Terms>, request: Request, handler: Next) -> Response {
+    let (mut head, unread) = request.into_parts();
+    let mut caller = None;
+    let handled = async {
+        caller = match terms.access {
+            Access::Public => None,
+            Access::Optional => terms.doorman.identify(&head).await.ok(),
+            _ => Some(terms.doorman.identify(&head).await?),
+        };
+        if let Some(caller) = &caller {
+            caller.require(terms.access.admits(caller.rights), "use this route")?;
+            head.extensions.insert(caller.clone());
+        }
+        let body = body::read(unread, terms.body_bytes).await?;
+        // A slow body can outlast its token.
+        caller.iter().try_for_each(Caller::require_token)?;
+        let mut response = handler.run(Request::from_parts(head, Body::from(body))).await;
+        response.extensions_mut().remove::<Fault>().map_or(Ok(response), Err)
+    };
+    let response = handled.await.unwrap_or_else(|fault| fault.respond(terms.shape));
+    finish(response, caller)
+}
+
+/// A stranger is told no more than that it needs a token.
+async fn no_route(doorman: Doorman, status: StatusCode, request: Request) -> Response {
+    let head = request.into_parts().0;
+    let fault = match doorman.identify(&head).await {
+        Err(refusal) => refusal.into(),
+        Ok(_) if status == StatusCode::NOT_FOUND => {
+            Fault::new(status, "no_such_route", "there is no such route")
+        }
+        Ok(_) => {
+            let other = if head.method == Method::GET { Method::POST } else { Method::GET };
+            Fault::new(status, "wrong_method", format!("this route takes no {}; try {other}", head.method))
+        }
+    };
+    finish(fault.respond(Shape::at(head.uri.path())), None)
+}
+
+fn finish(mut response: Response, caller: Option<Caller>) -> Response {
+    let headers = response.headers_mut();
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    // What needed no token is never for another origin to read.
+    if caller.as_ref().is_none_or(|caller| caller.rights.role != Role::Local) {
+        cors::allow_any_origin(&mut response);
+    }
+    match caller {
+        Some(caller) => sse::end_when_revoked(response, caller),
+        None => response,
+    }
+}
