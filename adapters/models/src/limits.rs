@@ -31,6 +31,10 @@ pub const DEFAULT_CONTEXT_TOKENS: u32 = 32_768;
 /// Ollama's smallest default. Its `/v1` route drops whatever does not fit, without an error.
 pub const OLLAMA_CONTEXT_TOKENS: u32 = 4096;
 
+/// A hub that sends nothing for this long has failed.
+pub const HUB_SILENCE: Duration = Duration::from_secs(60);
+pub const HUB_REDIRECTS: usize = 5;
+
 /// The model that runs inside this process.
 pub mod embedded {
     use std::time::Duration;
@@ -51,7 +55,4 @@ pub mod embedded {
 
     /// The weights leave memory after this long without a round.
     pub const IDLE: Duration = Duration::from_secs(10 * 60);
-    /// A hub that sends nothing for this long has failed.
-    pub const HUB_SILENCE: Duration = Duration::from_secs(60);
-    pub const HUB_REDIRECTS: usize = 5;
 }

@@ -13,6 +13,15 @@ pub struct Wanted<'a> {
     pub files: &'a [&'a str],
 }
 
+/// Whether `name` has the form `owner/repository`, which makes it safe in a URL and in a folder's name.
+pub fn is_repository(name: &str) -> bool {
+    let is_part = |part: &str| {
+        part.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && part.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+    };
+    name.split_once('/').is_some_and(|(owner, repository)| is_part(owner) && is_part(repository))
+}
+
 pub trait Hub: Send + Sync {
     /// The folder that holds the files, if that takes no download.
     fn cached(&self, wanted: Wanted) -> Option<PathBuf>;

@@ -1,13 +1,11 @@
 //! A chat model that runs inside this process, on the CPU.
 //!
-//! `source` finds the files, with `hub` and `cache`. `worker` is the thread that runs them. In its
+//! `source` finds the files. `worker` is the thread that runs them. In its
 //! `session`, `chatml` writes the prompt, `decoder` and `sampler` continue it, and `reply` reads the result.
 
-mod cache;
 mod chatml;
 mod checkpoint;
 mod decoder;
-mod hub;
 mod reply;
 mod sampler;
 mod session;
@@ -16,9 +14,7 @@ mod vocabulary;
 mod worker;
 
 use std::{
-    env,
     panic::{self, AssertUnwindSafe},
-    path::PathBuf,
     sync::Arc,
     thread,
 };
@@ -31,7 +27,8 @@ use cos_engine::{
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use self::{cache::Cache, hub::Hub, source::Source, worker::Worker};
+use self::{source::Source, worker::Worker};
+use crate::HuggingFace;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct EmbeddedConfig {
@@ -40,21 +37,12 @@ pub struct EmbeddedConfig {
     /// `owner/repository` or `owner/repository/file.gguf` on the hub, or else a path to a folder or a
     /// GGUF file. Absent picks the default.
     pub model: Option<String>,
-    pub cache_dir: PathBuf,
-    pub hub_url: String,
+    pub hub: HuggingFace,
 }
 
 impl EmbeddedConfig {
-    /// Takes the cache folder and the hub from the variables that Hugging Face's own tools read.
     pub fn from_env(provider: impl Into<String>, model: Option<String>) -> Self {
-        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
-        let folder = |name| variable(name).map(|path| source::expand_home(&path));
-        let cache_dir = folder("HF_HUB_CACHE")
-            .or_else(|| Some(folder("HF_HOME")?.join("hub")))
-            .or_else(|| Some(folder("XDG_CACHE_HOME")?.join("huggingface/hub")))
-            .unwrap_or_else(|| source::expand_home("~/.cache/huggingface/hub"));
-        let hub_url = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-        Self { provider: provider.into(), model, cache_dir, hub_url }
+        Self { provider: provider.into(), model, hub: HuggingFace::from_env() }
     }
 }
 
@@ -85,7 +73,7 @@ impl Embedded {
     /// Whether choosing would go to the hub. It looks only at the cache folder.
     pub fn needs_download(&self) -> bool {
         let config = &self.0.config;
-        Source::on_disk(config.model.as_deref(), &Cache::new(&config.cache_dir)).is_none()
+        Source::on_disk(config.model.as_deref(), &config.hub).is_none()
     }
 }
 
@@ -126,13 +114,12 @@ impl Shared {
     }
 
     fn prepare(&self) -> Result<Arc<dyn Model>, ModelError> {
-        let EmbeddedConfig { provider, model, cache_dir, hub_url } = &self.config;
-        let cache = Cache::new(cache_dir);
-        let source = match Source::on_disk(model.as_deref(), &cache) {
+        let EmbeddedConfig { provider, model, hub } = &self.config;
+        let source = match Source::on_disk(model.as_deref(), hub) {
             Some(source) => source,
             None => {
                 let report = |progress| self.state.lock().status.download = Some(progress);
-                Source::download(model.as_deref(), &Hub::new(hub_url, &cache, &report)?)?
+                Source::download(model.as_deref(), hub, &report)?
             }
         };
         let name = ModelName::new(provider, &source.name);

@@ -1,7 +1,10 @@
 use std::{fs, net::TcpListener, sync::mpsc};
 
-use cos_engine::ports::model::{Download, ModelFault, Models};
-use cos_models::{Embedded, EmbeddedConfig};
+use cos_engine::ports::{
+    hub::{Hub as _, Wanted},
+    model::{Download, ModelFault, Models},
+};
+use cos_models::{Embedded, EmbeddedConfig, HuggingFace};
 use futures::FutureExt;
 use tempfile::TempDir;
 
@@ -41,8 +44,7 @@ impl World {
         EmbeddedConfig {
             provider: "embedded".into(),
             model: model.map(Into::into),
-            cache_dir: self.cache.path().into(),
-            hub_url: self.hub.url.clone(),
+            hub: HuggingFace { url: self.hub.url.clone(), cache_dir: self.cache.path().into() },
         }
     }
 
@@ -99,6 +101,24 @@ async fn the_default_is_downloaded_once_into_the_standard_layout() {
     assert_eq!(world.hub.state.lock().requests, 0);
 }
 
+#[test]
+fn a_pinned_file_in_a_subfolder_is_found_at_its_commit_only() {
+    let world = World::without_default();
+    world.hub.add("some/voices/onnx/small/model.onnx", b"weights".into());
+    let hub = world.config(None).hub;
+    let wanted =
+        Wanted { repository: "some/voices", revision: Some(COMMIT), files: &["onnx/small/model.onnx"] };
+
+    let folder = hub.fetch(wanted, &|_| ()).unwrap();
+    assert_eq!(fs::read(folder.join("onnx/small/model.onnx")).unwrap(), b"weights");
+    assert_eq!(hub.cached(wanted), Some(folder));
+    assert!(!hub.cache_dir.join("models--some--voices/refs/main").exists());
+
+    let other = Wanted { revision: Some(&COMMIT.replace('0', "f")), ..wanted };
+    assert_eq!(hub.cached(other), None);
+    assert!(hub.fetch(other, &|_| ()).unwrap_err().is_refusal);
+}
+
 #[tokio::test]
 async fn a_refusal_brings_the_fallback_and_later_starts_keep_it() {
     for status in [401, 403, 404] {
@@ -133,10 +153,12 @@ async fn an_outage_is_no_refusal() {
 #[tokio::test]
 async fn a_hub_that_hangs_up_is_explained() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let hub_url = format!("http://{}", listener.local_addr().unwrap());
+    let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || listener.incoming().for_each(drop));
     let world = World::without_default();
-    let message = failure(&Embedded::new(EmbeddedConfig { hub_url, ..world.config(None) })).await;
+    let mut config = world.config(None);
+    config.hub.url = url;
+    let message = failure(&Embedded::new(config)).await;
     assert!(message.contains("Qwen3") && message.contains("Check the network"), "{message}");
 }
 

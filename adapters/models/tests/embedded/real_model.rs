@@ -23,12 +23,10 @@ fn question(text: &str) -> Prompt {
 #[tokio::test]
 async fn smollm2_answers_and_can_be_stopped() {
     let name = "HuggingFaceTB/SmolLM2-135M-Instruct";
+    let mut config = EmbeddedConfig::from_env("embedded", Some(name.into()));
     // In the user's own cache, this model would then be taken for their default.
-    let cache_dir = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("hub");
-    let models = Embedded::new(EmbeddedConfig {
-        cache_dir,
-        ..EmbeddedConfig::from_env("embedded", Some(name.into()))
-    });
+    config.hub.cache_dir = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("hub");
+    let models = Embedded::new(config);
     let model =
         models.choose().await.unwrap_or_else(|error| panic!("this test needs the model hub: {error}"));
 

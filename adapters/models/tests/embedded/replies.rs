@@ -3,7 +3,7 @@ use std::{fs, sync::Arc};
 use cos_engine::ports::model::{
     Message, Model, ModelError, ModelFault, Models, Prompt, ToolCall, ToolSchema,
 };
-use cos_models::{Embedded, EmbeddedConfig};
+use cos_models::{Embedded, EmbeddedConfig, HuggingFace};
 use futures::FutureExt;
 use tempfile::TempDir;
 
@@ -16,9 +16,8 @@ const SEARCH: &[u8] = b"\n{\"name\": \"search\", \"arguments\": {\"for\": \"tea\
 
 async fn open(folder: &TempDir, file: &str) -> Result<Arc<dyn Model>, ModelError> {
     let model = Some(folder.path().join(file).to_str().unwrap().into());
-    let cache_dir = folder.path().join("cache");
-    let models =
-        Embedded::new(EmbeddedConfig { provider: "own".into(), model, cache_dir, hub_url: String::new() });
+    let hub = HuggingFace { url: String::new(), cache_dir: folder.path().join("cache") };
+    let models = Embedded::new(EmbeddedConfig { provider: "own".into(), model, hub });
     assert!(!models.needs_download());
     models.choose().await
 }

@@ -7,40 +7,29 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::source::Repository;
-
-pub struct Cache<'a>(&'a Path);
-
-impl<'a> Cache<'a> {
-    pub fn new(root: &'a Path) -> Self {
-        Self(root)
-    }
-
-    pub fn folder<'r>(&self, repository: Repository<'r>) -> Folder<'r> {
-        let name = format!("models--{}--{}", repository.owner, repository.name);
-        Folder {
-            path: self.0.join(&name),
-            locks: self.0.join(".locks").join(name),
-            files: repository.files(),
-        }
-    }
-}
+use cos_engine::ports::hub::Wanted;
 
 /// One repository's part of the cache. Contents are blobs named by their checksum, and a snapshot is
 /// a folder of links to them.
 pub struct Folder<'a> {
     path: PathBuf,
     locks: PathBuf,
-    files: Vec<&'a str>,
+    wanted: Wanted<'a>,
 }
 
-impl Folder<'_> {
-    /// The newest snapshot with every file. `refs/main` will not do: another tool moves it as soon as
-    /// it fetches one file of a later commit.
+impl<'a> Folder<'a> {
+    pub fn new(cache_dir: &Path, wanted: Wanted<'a>) -> Self {
+        let name = format!("models--{}", wanted.repository.replace('/', "--"));
+        Self { path: cache_dir.join(&name), locks: cache_dir.join(".locks").join(name), wanted }
+    }
+
+    /// The pinned or else the newest snapshot with every file. `refs/main` will not do: another tool moves it
+    /// as soon as it fetches one file of a later commit.
     pub fn snapshot(&self) -> Option<PathBuf> {
         let snapshots = fs::read_dir(self.path.join("snapshots")).ok()?.flatten().map(|entry| entry.path());
         snapshots
-            .filter(|snapshot| self.files.iter().all(|file| snapshot.join(file).is_file()))
+            .filter(|snapshot| self.wanted.revision.is_none_or(|commit| snapshot.ends_with(commit)))
+            .filter(|snapshot| self.wanted.files.iter().all(|file| snapshot.join(file).is_file()))
             .max_by_key(|snapshot| snapshot.metadata().and_then(|metadata| metadata.modified()).ok())
     }
 
@@ -65,17 +54,20 @@ impl Folder<'_> {
 
     /// Makes a blob a file of the commit's snapshot.
     pub fn link(&self, commit: &str, file: &str, checksum: &str) -> io::Result<()> {
-        let snapshot = self.snapshot_of(commit);
-        fs::create_dir_all(&snapshot)?;
-        match symlink(Path::new("../../blobs").join(checksum), snapshot.join(file)) {
+        let link = self.snapshot_of(commit).join(file);
+        link.parent().map(fs::create_dir_all).transpose()?;
+        let up = "../".repeat(1 + Path::new(file).components().count());
+        match symlink(format!("{up}blobs/{checksum}"), link) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
             linked => linked,
         }
     }
 
-    /// Records the commit as the main branch, and gives its snapshot.
-    pub fn set_main(&self, commit: &str) -> io::Result<PathBuf> {
-        fs::write(self.path.join("refs/main"), commit)?;
+    /// Gives the commit's snapshot, and records it as the main branch if that was wanted.
+    pub fn finish(&self, commit: &str) -> io::Result<PathBuf> {
+        if self.wanted.revision.is_none() {
+            fs::write(self.path.join("refs/main"), commit)?;
+        }
         Ok(self.snapshot_of(commit))
     }
 

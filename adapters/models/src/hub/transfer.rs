@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use cos_engine::ports::model::{Download, ModelError};
+use cos_engine::ports::{hub::Wanted, model::Download};
 use reqwest::{
     Client, RequestBuilder, Response, StatusCode,
     header::{CONTENT_LENGTH, RANGE},
@@ -18,14 +18,10 @@ use reqwest::{
 use ring::digest;
 use tokio::runtime::{self, Runtime};
 
-use super::{
-    cache::{Cache, Folder},
-    source::Repository,
-    unavailable,
-};
+use super::cache::Folder;
 use crate::{
     http,
-    limits::embedded::{HUB_REDIRECTS, HUB_SILENCE},
+    limits::{HUB_REDIRECTS, HUB_SILENCE},
 };
 
 const LOCK_POLL: Duration = Duration::from_millis(200);
@@ -33,11 +29,10 @@ const SHA1_DIGITS: usize = 40;
 const SHA256_DIGITS: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
-pub enum HubError {
-    #[error(
-        "the hub refused it ({0}). It must be public, and either hold one model.safetensors or be named \
-         with its file, as in owner/repository/file.gguf."
-    )]
+pub enum TransferError {
+    #[error("{0}. Check HF_ENDPOINT.")]
+    Setup(String),
+    #[error("the hub refused it ({0}). Check its name. It must be public.")]
     Refused(StatusCode),
     #[error("{}. Check the network and HF_ENDPOINT, then try again; the download resumes.", http::root_cause(.0))]
     Network(#[from] reqwest::Error),
@@ -56,21 +51,17 @@ struct Remote {
     bytes: u64,
 }
 
-pub struct Hub<'a> {
+pub struct Transfer<'a> {
     url: &'a str,
-    cache: &'a Cache<'a>,
-    report: &'a dyn Fn(Download),
     runtime: Runtime,
     /// Stays on the hub: a file is described by the redirect to its storage, not by the storage.
     describer: Client,
     fetcher: Client,
 }
 
-impl<'a> Hub<'a> {
-    pub fn new(url: &'a str, cache: &'a Cache, report: &'a dyn Fn(Download)) -> Result<Self, ModelError> {
-        let failed = |error: &dyn Error| {
-            unavailable(format!("Could not download from {url}: {error}. Check HF_ENDPOINT."))
-        };
+impl<'a> Transfer<'a> {
+    pub fn new(url: &'a str) -> Result<Self, TransferError> {
+        let failed = |error: &dyn Error| TransferError::Setup(error.to_string());
         let client = |url: &str, redirects| {
             let builder = http::client_builder(&url.parse().map_err(|error| failed(&error))?);
             builder.read_timeout(HUB_SILENCE).redirect(redirects).build().map_err(|error| failed(&error))
@@ -81,8 +72,6 @@ impl<'a> Hub<'a> {
         });
         Ok(Self {
             url: url.trim_end_matches('/'),
-            cache,
-            report,
             runtime: runtime::Builder::new_current_thread()
                 .enable_all()
                 .build()
@@ -93,44 +82,48 @@ impl<'a> Hub<'a> {
         })
     }
 
-    /// Gives the snapshot that holds the repository's files.
-    pub fn download(&self, repository: Repository) -> Result<PathBuf, HubError> {
+    /// Gives the snapshot that holds the files.
+    pub fn run(
+        &self,
+        wanted: Wanted,
+        folder: &Folder,
+        report: &dyn Fn(Download),
+    ) -> Result<PathBuf, TransferError> {
         let url = |revision: &str, file: &str| {
-            format!("{}/{}/{}/resolve/{revision}/{file}", self.url, repository.owner, repository.name)
+            format!("{}/{}/resolve/{revision}/{file}", self.url, wanted.repository)
         };
-        let mut revision = "main".to_owned();
+        let mut revision = wanted.revision.unwrap_or("main").to_owned();
         let mut files = Vec::new();
-        for file in repository.files() {
+        for file in wanted.files {
             let remote = self.describe(&url(&revision, file))?;
             revision.clone_from(&remote.commit);
             files.push((file, remote));
         }
 
-        let folder = self.cache.folder(repository);
         folder.create()?;
         let total_bytes = files.iter().map(|(_, remote)| remote.bytes).fold(0, u64::saturating_add);
         let mut earlier_bytes = 0;
         for (file, remote) in files {
-            let report = |bytes| (self.report)(Download { done_bytes: earlier_bytes + bytes, total_bytes });
-            let _lock = lock(&folder, &remote, &report)?;
+            let report = |bytes| report(Download { done_bytes: earlier_bytes + bytes, total_bytes });
+            let _lock = lock(folder, &remote, &report)?;
             if !folder.blob(&remote.checksum).is_file() {
                 let partial = folder.partial_blob(&remote.checksum);
                 self.runtime.block_on(self.fetch(&url(&revision, file), &remote, &partial, &report))?;
                 if !remote.matches(&partial)? {
                     fs::remove_file(&partial)?;
-                    return Err(HubError::Corrupt);
+                    return Err(TransferError::Corrupt);
                 }
                 fs::rename(partial, folder.blob(&remote.checksum))?;
             }
             folder.link(&revision, file, &remote.checksum)?;
             earlier_bytes += remote.bytes;
         }
-        Ok(folder.set_main(&revision)?)
+        Ok(folder.finish(&revision)?)
     }
 
-    fn describe(&self, url: &str) -> Result<Remote, HubError> {
+    fn describe(&self, url: &str) -> Result<Remote, TransferError> {
         let response = self.runtime.block_on(send(self.describer.head(url)))?;
-        Remote::described_by(&response).ok_or(HubError::NotAHub)
+        Remote::described_by(&response).ok_or(TransferError::NotAHub)
     }
 
     /// Appends to `partial` whatever it still lacks.
@@ -140,7 +133,7 @@ impl<'a> Hub<'a> {
         remote: &Remote,
         partial: &Path,
         report: &dyn Fn(u64),
-    ) -> Result<(), HubError> {
+    ) -> Result<(), TransferError> {
         let mut file = File::options().create(true).append(true).open(partial)?;
         let mut bytes = file.metadata()?.len();
         if bytes < remote.bytes {
@@ -162,11 +155,11 @@ impl<'a> Hub<'a> {
     }
 }
 
-async fn send(request: RequestBuilder) -> Result<Response, HubError> {
+async fn send(request: RequestBuilder) -> Result<Response, TransferError> {
     let response = request.send().await?;
     match response.status() {
         status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => {
-            Err(HubError::Refused(status))
+            Err(TransferError::Refused(status))
         }
         _ => Ok(response.error_for_status()?),
     }
