@@ -6,10 +6,14 @@ use anyhow::Result;
 use cos_actors::{Ports, SystemClock};
 use cos_engine::{
     policy::Policy,
-    ports::model::{Model, ModelError, ModelFault, Models},
+    ports::{
+        model::{Model, ModelError, ModelFault, Models},
+        speech::Recogniser,
+    },
     redact::Redactor,
 };
-use cos_models::{DEFAULT_CANDIDATES, Fixed, OnDemand, OpenAi, OpenAiConfig};
+use cos_models::{DEFAULT_CANDIDATES, Fixed, HuggingFace, OnDemand, OpenAi, OpenAiConfig};
+use cos_speech::Whisper;
 use cos_tools::{Builtin, BuiltinConfig, McpConfig, Tools};
 
 use crate::config::{Choice, Config, Kind};
@@ -59,6 +63,11 @@ impl Wiring {
 
 pub fn policy(config: &Config) -> Result<Policy> {
     config.policy(cos_tools::handling())
+}
+
+#[expect(dead_code, reason = "no command listens yet")]
+pub fn recogniser(config: &Config) -> Result<Arc<dyn Recogniser>> {
+    Ok(Arc::new(Whisper::new(config.whisper()?, Arc::new(HuggingFace::from_env()))))
 }
 
 fn configured_models(config: &Config, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {

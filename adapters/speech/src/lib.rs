@@ -1,1 +1,7 @@
 //! Sound in, words out. Audio never leaves the machine.
+
+pub mod limits;
+mod pauses;
+mod whisper;
+
+pub use whisper::{Language, Whisper, WhisperConfig, WhisperModel};

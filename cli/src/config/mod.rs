@@ -6,6 +6,7 @@ mod mcp;
 mod policy;
 mod provider;
 mod secret;
+mod speech;
 
 use std::{
     collections::BTreeMap,
@@ -52,7 +53,7 @@ struct Keys {
     tripwires: policy::Tripwires,
     budgets: policy::Budgets,
     prices: BTreeMap<String, policy::PriceKeys>,
-    speech: Speech,
+    speech: speech::Speech,
     web: Option<Spanned<builtin::Web>>,
     files: BTreeMap<String, Spanned<builtin::Folder>>,
     shell: builtin::Shell,
@@ -71,12 +72,6 @@ struct Models {
 struct Gates {
     lifetime: Option<Wait>,
     local_may_answer: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Speech {
-    model: Option<String>,
 }
 
 impl Config {
@@ -99,6 +94,7 @@ impl Config {
         let config = Self { keys, source };
         config.check_providers()?;
         config.time_zone()?;
+        config.whisper()?;
         Ok(config)
     }
 
@@ -139,11 +135,10 @@ impl Config {
 
     /// Keys that are set, and that this version does nothing with.
     pub fn unused_keys(&self) -> impl Iterator<Item = &'static str> {
-        let Keys { models, speech, .. } = &self.keys;
+        let models = &self.keys.models;
         let keys = [
             ("models.plan", models.plan.is_some() && models.quick.is_some()),
             ("models.fallback", !models.fallback.is_empty()),
-            ("speech.model", speech.model.is_some()),
         ];
         keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key))
     }

@@ -1,0 +1,130 @@
+//! A model in memory.
+
+use std::str::FromStr;
+
+use cos_engine::ports::speech::{Phrase, SpeechError};
+use parking_lot::Mutex;
+use whisper_rs::{WhisperContext, WhisperContextParameters, WhisperState, WhisperTokenId as TokenId};
+
+use super::{
+    WhisperConfig,
+    choice::Alphabet,
+    failed,
+    packing::Packed,
+    pass::{Pass, Turn},
+    phrases::{self, Piece},
+    source::{Found, has_gpu},
+};
+use crate::{
+    limits::VOCABULARY_TOKENS,
+    pauses::{self, millis},
+};
+
+/// Speech that a pass has left over gets another, if there is this much of it.
+const WORTH_A_PASS: usize = millis(600);
+
+/// One of the hundred that Whisper knows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Language(pub(super) i32);
+
+impl FromStr for Language {
+    type Err = SpeechError;
+
+    /// Takes a code, a locale or an English name: `pt`, `pt-BR` or `Portuguese`.
+    fn from_str(name: &str) -> Result<Self, SpeechError> {
+        let name = name.trim().split(['-', '_']).next().unwrap_or_default().to_lowercase();
+        let names = |id| [whisper_rs::get_lang_str(id), whisper_rs::get_lang_str_full(id)];
+        let id = (0..=whisper_rs::get_lang_max_id()).find(|&id| names(id).contains(&Some(&name)));
+        id.map(Self)
+            .ok_or(SpeechError("Whisper knows no such language; use a code such as \"en\" or \"pt\"".into()))
+    }
+}
+
+pub struct Model {
+    pub name: String,
+    pub context: WhisperContext,
+    pub alphabet: Alphabet,
+    pub is_on_gpu: bool,
+    /// The owner's vocabulary, as if it had been said just before.
+    pub prompt: Vec<TokenId>,
+    pub language: Option<Language>,
+    /// The last that was detected beyond doubt. It settles a window too short to tell.
+    pub recent_language: Mutex<Option<Language>>,
+    /// Working memory, of windows that have ended.
+    spare_states: Mutex<Vec<WhisperState>>,
+}
+
+impl Model {
+    pub fn load(Found { name, path }: Found, config: &WhisperConfig) -> Result<Self, SpeechError> {
+        // With none of whisper-rs's log features on, this drops everything that whisper.cpp says.
+        whisper_rs::install_logging_hooks();
+        let is_on_gpu = has_gpu();
+        // On a CPU, flash attention is the slower kind.
+        let parameters =
+            WhisperContextParameters { use_gpu: is_on_gpu, flash_attn: is_on_gpu, ..Default::default() };
+        let context = WhisperContext::new_with_params(path, parameters).map_err(|_| {
+            SpeechError(format!(
+                "Could not load {name}. If memory is short, name a smaller model under [speech]."
+            ))
+        })?;
+        let alphabet = Alphabet::of(&context);
+        if config.language.is_some_and(|Language(id)| id as usize >= alphabet.languages.len().max(1)) {
+            return Err(SpeechError(format!(
+                "{name} does not know that language. Name another under [speech]."
+            )));
+        }
+        Ok(Self {
+            prompt: prompt(&context, &config.vocabulary)?,
+            language: config.language,
+            recent_language: Mutex::default(),
+            spare_states: Mutex::default(),
+            name,
+            context,
+            alphabet,
+            is_on_gpu,
+        })
+    }
+
+    pub fn hear(&self, window: &[i16], turn: Turn) -> Result<Vec<Phrase>, SpeechError> {
+        turn()?;
+        let packed = Packed::new(window, &pauses::speech(window));
+        let Some(speech_end) = packed.speech.last().map(|last| last.end) else { return Ok(Vec::new()) };
+        let spare = self.spare_states.lock().pop();
+        let mut state = spare.map_or_else(|| self.context.create_state(), Ok).map_err(|_| failed())?;
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        let heard = loop {
+            let reading =
+                match Pass::new(self, &mut state, turn).read(&packed.sound[start..], speech_end - start) {
+                    Ok(reading) => reading,
+                    Err(error) => break Err(error),
+                };
+            pieces.extend(reading.pieces.into_iter().map(|piece| Piece { end: start + piece.end, ..piece }));
+            start += reading.reached;
+            if reading.reached < WORTH_A_PASS || packed.speech_after(start) < WORTH_A_PASS {
+                break Ok(phrases::of(&pieces, &packed));
+            }
+        };
+        self.spare_states.lock().push(state);
+        heard
+    }
+}
+
+/// The first terms of the vocabulary, as many as fit.
+fn prompt(context: &WhisperContext, vocabulary: &[String]) -> Result<Vec<TokenId>, SpeechError> {
+    let mut tokens = Vec::new();
+    for (index, term) in vocabulary.iter().enumerate() {
+        let text =
+            format!(" {term}{}", if index + 1 == vocabulary.len() { '.' } else { ',' }).replace('\0', "");
+        // whisper-rs misreads the answer if there is too little room.
+        let more = context.tokenize(&text, text.len()).map_err(|_| failed())?;
+        if tokens.len() + more.len() > VOCABULARY_TOKENS {
+            tracing::warn!(used = index, terms = vocabulary.len(), "the speech vocabulary is too long");
+            break;
+        }
+        tokens.extend(more);
+    }
+    if !tokens.is_empty() {
+        tokens.insert(0, context.token_prev());
+    }
+    Ok(tokens)
+}

@@ -1,0 +1,48 @@
+//! `[speech]`: the recogniser's models, language and vocabulary.
+
+use std::path::Path;
+
+use anyhow::Result;
+use cos_engine::ports::hub::is_repository;
+use cos_speech::{WhisperConfig, WhisperModel};
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::Config;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Speech {
+    model: Option<Spanned<String>>,
+    provisional: Option<Spanned<String>>,
+    polish: Option<Spanned<String>>,
+    language: Option<Spanned<String>>,
+    vocabulary: Vec<String>,
+}
+
+impl Config {
+    pub fn whisper(&self) -> Result<WhisperConfig> {
+        let keys = &self.keys.speech;
+        let model = |key: &Option<Spanned<String>>| key.as_ref().map(|it| self.whisper_model(it)).transpose();
+        let language = keys.language.as_ref().filter(|it| !it.get_ref().trim().eq_ignore_ascii_case("auto"));
+        let language =
+            language.map(|it| it.get_ref().parse().map_err(|error| self.source.fault(it.span(), error)));
+        let terms = keys.vocabulary.iter().map(|term| term.trim().to_owned());
+        Ok(WhisperConfig {
+            model: model(&keys.model)?,
+            provisional: model(&keys.provisional)?,
+            polish: model(&keys.polish)?,
+            language: language.transpose()?,
+            vocabulary: terms.filter(|term| !term.is_empty()).collect(),
+        })
+    }
+
+    /// A file need not be there yet, since recognition is all that stops without it.
+    fn whisper_model(&self, key: &Spanned<String>) -> Result<WhisperModel> {
+        let name = key.get_ref().trim();
+        let path =
+            self.source.resolve(Path::new(name)).map_err(|error| self.source.fault(key.span(), error))?;
+        let is_on_hub = is_repository(name) && !name.ends_with(".bin") && !path.is_file();
+        Ok(if is_on_hub { WhisperModel::Hub(name.into()) } else { WhisperModel::File(path) })
+    }
+}
