@@ -1,5 +1,6 @@
 //! Sound in, words out. Audio never leaves the machine.
 
+pub mod audio;
 pub mod limits;
 mod pauses;
 mod whisper;

@@ -1,6 +1,11 @@
 //! Every bound of the speech adapter.
 
-use std::time::Duration;
+use std::{ops::RangeInclusive, time::Duration};
+
+use cos_engine::ports::speech::SAMPLES_PER_SECOND;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
 
 /// A Whisper model leaves memory after this long without a window.
 pub const WHISPER_IDLE: Duration = Duration::from_secs(10 * 60);
@@ -10,3 +15,20 @@ pub const WHISPER_THREADS: usize = 8;
 pub const COMMITTED_WINDOWS: usize = 2;
 /// Whisper was trained with a prompt of at most 223 tokens, and one more marks it.
 pub const VOCABULARY_TOKENS: usize = 223;
+
+pub const SAMPLE_RATES: RangeInclusive<u32> = 1_000..=768_000;
+pub const CHANNELS: usize = 255;
+/// What one chunk of a meeting may decode to.
+pub const CHUNK_SAMPLES: usize = 3600 * SAMPLES_PER_SECOND;
+/// One packet of sound, or one header of a codec.
+pub const PACKET_BYTES: usize = 256 * KIB;
+/// One picture of a video, or other filling that is passed over. A larger size is taken for damage.
+pub const PICTURE_BYTES: u64 = 16 * MIB as u64;
+/// The index of an MP4 file.
+pub const INDEX_BYTES: u64 = 64 * MIB as u64;
+/// Slices of an MP4 file that wait for the index at its end.
+pub const HELD_BYTES: usize = 256 * MIB;
+/// Unreadable bytes before or after the sound, or after a gap, that are no sign of a loss.
+pub const STRAY_BYTES: usize = 4 * KIB;
+/// A file that shows no sign of sound in this many unreadable bytes is not read any further.
+pub const SEARCH_BYTES: usize = MIB;
