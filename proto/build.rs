@@ -1,6 +1,7 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: &[&str] = &["audit", "control", "endpoints", "feed", "gates", "rules", "turns", "upkeep"];
+const FILES: &[&str] =
+    &["audit", "control", "endpoints", "feed", "gates", "meetings", "rules", "turns", "upkeep"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=cos");

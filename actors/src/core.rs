@@ -8,30 +8,51 @@ use cos_engine::{
     conversation::Conversation,
     driver::{Driver, Folded},
     endpoint::Endpoint,
-    ids::{Hash, Seq, TurnId},
+    ids::{Hash, Seq},
     intake::Intake,
     journal::Journal,
-    log::{Log, LogError},
+    log::{Audio, Log, LogError},
     machine::{Boot, Context, Message},
+    meeting::Meeting,
     policy::Ledger,
-    ports::{Clock, model::Models, tool::Toolbox},
+    ports::{
+        Clock,
+        filing::Filing,
+        model::Models,
+        speech::{Codecs, Recogniser, Voiceprinter},
+        tool::Toolbox,
+    },
     prompt::History,
+    record::Entity,
     redact::Redactor,
-    refusal::Error,
+    refusal::{Error, Refusal},
     system::Epochs,
     turn::{self, Ruling, Turn},
+    voice::Voice,
 };
-use jiff::tz::TimeZone;
+use jiff::{ZonedDateTime, tz::TimeZone};
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{directory::Directory, drafts::Drafts, mail::Chain, offer::Offer, registry::Registry};
+use crate::{
+    captions::Captions, directory::Directory, drafts::Drafts, mail::Chain, offer::Offer, registry::Registry,
+};
 
 #[derive(Clone)]
 pub struct Ports {
     pub clock: Arc<dyn Clock>,
     pub models: Arc<dyn Models>,
     pub tools: Arc<dyn Toolbox>,
+    /// Absent in a process that only reads meetings.
+    pub meetings: Option<MeetingPorts>,
+}
+
+#[derive(Clone)]
+pub struct MeetingPorts {
+    pub codecs: Arc<dyn Codecs>,
+    pub recogniser: Arc<dyn Recogniser>,
+    pub voiceprinter: Option<Arc<dyn Voiceprinter>>,
+    pub filing: Arc<dyn Filing>,
 }
 
 #[derive(Clone)]
@@ -44,7 +65,7 @@ pub struct Settings {
     pub local_may_answer: bool,
 }
 
-/// Which turns this process runs.
+/// Which turns and meetings this process runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     /// All that are unfinished, as a server does.
@@ -64,14 +85,18 @@ pub struct Core {
     pub conversations: Registry<Conversation>,
     pub broker: Registry<Broker>,
     pub endpoints: Registry<Endpoint>,
+    pub meetings: Registry<Meeting>,
+    pub voices: Registry<Voice>,
+    pub audio: Audio,
+    pub captions: Captions,
     pub directory: Directory,
     pub drafts: Drafts,
     pub history: History,
     /// A copy of the broker's, since every round consults it.
     pub ledger: Mutex<Ledger>,
     pub offer: Mutex<Option<Arc<Offer>>>,
-    /// The turns of [`Scope::OwnWork`].
-    pub adopted: Mutex<HashSet<TurnId>>,
+    /// The turns and meetings of [`Scope::OwnWork`].
+    pub adopted: Mutex<HashSet<Entity>>,
     pub running_tools: TaskTracker,
     /// No new work starts: the process is stopping, or the log has.
     pub draining: CancellationToken,
@@ -93,7 +118,9 @@ impl Core {
 
     pub fn deliver(self: &Arc<Self>, message: Message, cause: Option<Seq>, chain: Option<Chain>) {
         match message {
-            Message::Turn(id, command) if self.runs(id) => self.tell::<Turn>(id, command, cause, chain),
+            Message::Turn(id, command) if self.runs(Entity::Turn(id)) => {
+                self.tell::<Turn>(id, command, cause, chain)
+            }
             // Someone else's turn must keep neither the floor nor a lease. Any other hand-off to it is simply asked for again.
             Message::Turn(id, turn::Command::Admit(_)) => match Folded::<Turn>::load(&*self.log, id) {
                 Ok(turn) => {
@@ -113,18 +140,28 @@ impl Core {
             }
             Message::Turn(..) => {}
             Message::Conversation(id, command) => self.tell::<Conversation>(id, command, cause, chain),
+            Message::Meeting(id, command) => self.tell::<Meeting>(id, command, cause, chain),
             Message::Broker(command) => self.tell::<Broker>((), command, cause, chain),
         }
     }
 
-    pub fn adopt(&self, turn: TurnId) {
+    pub fn adopt(&self, entity: Entity) {
         if self.settings.scope == Scope::OwnWork {
-            self.adopted.lock().insert(turn);
+            self.adopted.lock().insert(entity);
         }
     }
 
-    fn runs(&self, turn: TurnId) -> bool {
-        self.settings.scope == Scope::Everything || self.adopted.lock().contains(&turn)
+    pub fn runs(&self, entity: Entity) -> bool {
+        self.settings.scope == Scope::Everything || self.adopted.lock().contains(&entity)
+    }
+
+    pub fn local_now(&self) -> ZonedDateTime {
+        self.ports.clock.now().timestamp().to_zoned_datetime(self.settings.time_zone.clone())
+    }
+
+    pub fn meeting_ports(&self) -> Result<&MeetingPorts, Refusal> {
+        let absent = || Refusal::SpeechUnavailable("no server is running; start one with `cos serve`".into());
+        self.ports.meetings.as_ref().ok_or_else(absent)
     }
 
     /// A log that has stopped has said why, and those who wait on turns now have to hear it.

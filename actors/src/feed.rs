@@ -9,29 +9,39 @@ use cos_engine::{
     driver::Folded,
     endpoint::Endpoint,
     event::Event,
-    ids::{Seq, TurnId},
+    ids::{MeetingId, Seq, TurnId},
     journal::Records,
     log::{LogError, Progress},
-    record::Record,
+    record::{Entity, Record},
     refusal::Error,
     system::Cursor,
     turn::{self, Turn},
 };
+use futures::future::OptionFuture;
 use tokio::sync::watch;
 
-use crate::{directory::Caller, drafts::Attempt, runtime::Runtime};
+use crate::{
+    captions::{self, Caption},
+    directory::Caller,
+    drafts::Attempt,
+    runtime::{Runtime, Until},
+};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Subscription {
     pub start: Start,
     /// Only this turn's events and its gates'. The feed ends when the turn does.
     pub turn: Option<TurnId>,
     pub deltas: bool,
+    /// Only this meeting's events.
+    pub meeting: Option<MeetingId>,
+    pub captions: bool,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub enum Start {
-    /// The start of the turn that is followed or, with none, the present.
+    /// The start of the turn or meeting that is followed or, with none, the present.
+    #[default]
     Default,
     Beginning,
     Acknowledged,
@@ -42,6 +52,7 @@ pub enum Start {
 pub enum FeedItem {
     Stored { record: Arc<Record>, event: Box<Event> },
     Delta(Delta),
+    Caption(Arc<Caption>),
 }
 
 /// A piece of a reply. It is not stored, and has no cursor.
@@ -67,6 +78,7 @@ pub struct Feed {
     has_ended: bool,
     progress: watch::Receiver<Progress>,
     drafted: watch::Receiver<()>,
+    captions: Option<captions::Reader>,
 }
 
 impl Runtime {
@@ -76,11 +88,17 @@ impl Runtime {
             Some(id) => Some(self.turn(caller, id, false).await?),
             None => None,
         };
+        let before_meeting = match subscription.meeting {
+            Some(id) => {
+                self.meeting(caller, id, Until::Now, |it| Some(it.begun.as_ref()?.seq.previous())).await?
+            }
+            None => None,
+        };
         let progress = core.log.progress();
         let durable = progress.borrow().durable;
         let before_turn = turn.as_ref().and_then(|turn| turn.accepted.as_ref()).map(|it| it.seq.previous());
         let after = match subscription.start {
-            Start::Default => before_turn.unwrap_or(durable),
+            Start::Default => before_turn.or(before_meeting).unwrap_or(durable),
             Start::Beginning => Seq::ZERO,
             Start::Acknowledged => {
                 Folded::<Endpoint>::load(&*core.log, caller.endpoint.clone())?.state.received
@@ -98,6 +116,7 @@ impl Runtime {
             has_ended: turn.is_some_and(|turn| turn.ended.is_some() && turn.seq <= after),
             progress,
             drafted: core.drafts.changed.subscribe(),
+            captions: (subscription.captions && caller.rights.is_the_owner()).then(|| core.captions.reader()),
         })
     }
 }
@@ -117,7 +136,7 @@ impl Feed {
                 tokio::task::consume_budget().await;
             } else if let Some(cause) = stopped {
                 return Err(cause.into());
-            } else if !self.read_drafts() {
+            } else if !self.read_drafts() && !self.read_captions() {
                 self.wait().await?;
             }
         }
@@ -128,6 +147,7 @@ impl Feed {
         tokio::select! {
             changed = self.progress.changed() => changed.map_err(|_| LogError::Closed),
             changed = self.drafted.changed(), if self.subscription.deltas => changed.map_err(|_| LogError::Closed),
+            Some(()) = OptionFuture::from(self.captions.as_mut().map(captions::Reader::changed)) => Ok(()),
             () = self.caller.revoked.cancelled() => Ok(()),
             () = core.draining.cancelled() => Err(core.why_draining()),
         }
@@ -138,7 +158,10 @@ impl Feed {
         let record = log.record(self.read.next())?;
         self.read = record.seq();
         let about = Event::read(&record, None)?.turn(&record.header.entity);
-        if !self.caller.sees(record.header.endpoint.as_ref()) || !self.follows(about) {
+        if !self.caller.sees(record.header.endpoint.as_ref())
+            || !self.follows(about)
+            || !self.admits(&record.header.entity)
+        {
             return Ok(());
         }
         let event = Event::read(&record, log.keys())?;
@@ -166,7 +189,7 @@ impl Feed {
     }
 
     fn read_drafts(&mut self) -> bool {
-        if self.subscription.deltas {
+        if self.subscription.deltas && self.subscription.meeting.is_none() {
             self.drafted.mark_unchanged();
             let core = self.runtime.core.clone();
             for (attempt, draft) in core.drafts.open.lock().iter() {
@@ -179,6 +202,22 @@ impl Feed {
             }
         }
         !self.ready.is_empty()
+    }
+
+    fn read_captions(&mut self) -> bool {
+        for caption in self.captions.as_mut().map(|reader| reader.take(self.read)).unwrap_or_default() {
+            if self.admits(&Entity::Meeting(caption.meeting)) && self.follows(None) {
+                self.ready.push_back(FeedItem::Caption(caption));
+            }
+        }
+        !self.ready.is_empty()
+    }
+
+    /// What is said in meetings is for the owner's devices alone.
+    fn admits(&self, entity: &Entity) -> bool {
+        let is_private = matches!(entity, Entity::Meeting(_) | Entity::Voice(_));
+        let is_followed = self.subscription.meeting.is_none_or(|id| *entity == Entity::Meeting(id));
+        is_followed && (!is_private || self.caller.rights.is_the_owner())
     }
 
     fn send_rest(&mut self, (turn, attempt): Attempt, text: &str) {

@@ -5,7 +5,9 @@ use cos_engine::{
     conversation::Conversation,
     endpoint::Endpoint,
     machine::Machine,
+    meeting::Meeting,
     turn::Turn,
+    voice::Voice,
 };
 
 use crate::{core::Core, registry::Registry};
@@ -60,5 +62,17 @@ impl Hosted for Endpoint {
 
     fn publish(&self, core: &Core) {
         core.directory.update(self);
+    }
+}
+
+impl Hosted for Meeting {
+    fn registry(core: &Core) -> &Registry<Self> {
+        &core.meetings
+    }
+}
+
+impl Hosted for Voice {
+    fn registry(core: &Core) -> &Registry<Self> {
+        &core.voices
     }
 }

@@ -3,6 +3,7 @@
 //! Every actor lives on the thread that started the [`Runtime`]. Its handle can be used from any thread,
 //! and is all that a face needs: each method checks the caller's rights and returns only what is durable.
 
+mod captions;
 mod core;
 mod directory;
 mod drafts;
@@ -12,14 +13,19 @@ mod hosted;
 mod mail;
 mod offer;
 mod registry;
+mod retention;
 mod runtime;
 mod shell;
 mod system;
 
 pub use self::{
-    core::{Ports, Scope, Settings},
+    captions::Caption,
+    core::{MeetingPorts, Ports, Scope, Settings},
     directory::Caller,
     feed::{Delta, Feed, FeedItem, Start, Subscription},
-    runtime::{GateAnswer, NewRule, Runtime, Status, Submit, ToolList, TurnPage, TurnQuery},
+    runtime::{
+        GateAnswer, MeetingPage, NewChunk, NewMeeting, NewRule, Runtime, Status, Submit, ToolList, TurnPage,
+        TurnQuery, Until,
+    },
     system::{SystemClock, SystemEntropy},
 };

@@ -76,8 +76,12 @@ async fn watch(client: &Client, id: &str, asked: &[v1::Gate], is_settled: &Cell<
 
 /// Shows the turn's events until it is at rest.
 async fn stream(client: &Client, id: &str, live: &mut Live) -> Result<v1::Turn> {
-    let request =
-        v1::SubscribeRequest { start: live.cursor().map(Start::Cursor), turn_id: id.into(), deltas: true };
+    let request = v1::SubscribeRequest {
+        start: live.cursor().map(Start::Cursor),
+        turn_id: id.into(),
+        deltas: true,
+        ..Default::default()
+    };
     let mut feed = client.feed().subscribe(request).await?.into_inner();
     let mut at_rest = Box::pin(client.turn(id, true));
     let turn = loop {

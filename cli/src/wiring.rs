@@ -56,6 +56,7 @@ impl Wiring {
         Ports {
             clock: Arc::new(SystemClock),
             models: self.models,
+            meetings: None,
             tools: Arc::new(Tools::start(Builtin::new(self.builtin, redactor), self.servers)),
         }
     }

@@ -160,7 +160,7 @@ impl<M: Machine> Driver<M> {
         log.append(first, append)?;
 
         let head = self.folded.head;
-        if snapshots_due(head) > snapshots_due(before) {
+        if M::TAKES_SNAPSHOTS && snapshots_due(head) > snapshots_due(before) {
             let place = snapshot_place(&self.entity, head);
             let sealed = keys.seal(codec::encode(&self.folded.state), &place, entropy);
             log.save_snapshot(self.entity.clone(), Snapshot { head, sealed });

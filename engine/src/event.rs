@@ -8,8 +8,9 @@ use crate::{
     ids::TurnId,
     keys::Keys,
     log::LogError,
+    meeting,
     record::{Entity, Record, Slot, Stored},
-    system, text, turn,
+    system, text, turn, voice,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -21,6 +22,8 @@ pub enum Event {
     Conversation(conversation::Event),
     Turn(turn::Event),
     Text(text::Event),
+    Meeting(meeting::Event),
+    Voice(voice::Event),
 }
 
 impl Event {
@@ -32,6 +35,8 @@ impl Event {
             Entity::Conversation(_) => record.event(keys).map(Self::Conversation),
             Entity::Turn(_) => record.event(keys).map(Self::Turn),
             Entity::Text(_) => record.event(keys).map(Self::Text),
+            Entity::Meeting(_) => record.event(keys).map(Self::Meeting),
+            Entity::Voice(_) => record.event(keys).map(Self::Voice),
         }
     }
 
@@ -44,6 +49,8 @@ impl Event {
             Self::Conversation(event) => ("conversation", event.into()),
             Self::Turn(event) => ("turn", event.into()),
             Self::Text(event) => ("text", event.into()),
+            Self::Meeting(event) => ("meeting", event.into()),
+            Self::Voice(event) => ("voice", event.into()),
         };
         format!("{entity}.{kind}")
     }
@@ -56,6 +63,8 @@ impl Event {
             ("conversation", conversation::Event::VARIANTS),
             ("turn", turn::Event::VARIANTS),
             ("text", text::Event::VARIANTS),
+            ("meeting", meeting::Event::VARIANTS),
+            ("voice", voice::Event::VARIANTS),
         ];
         entities
             .into_iter()
@@ -70,6 +79,8 @@ impl Event {
             Self::Conversation(event) => event.content(),
             Self::Turn(event) => event.content(),
             Self::Text(event) => event.content(),
+            Self::Meeting(event) => event.content(),
+            Self::Voice(event) => event.content(),
         }
     }
 

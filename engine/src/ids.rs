@@ -71,6 +71,14 @@ hex_id!(
     /// Derived from what the rule allows, so that adding it again renews it.
     RuleId, 6, "rule id", "12 hex digits"
 );
+hex_id!(
+    /// Derived from the endpoint and its own name for the recording.
+    MeetingId, 8, "meeting id", "16 hex digits"
+);
+hex_id!(
+    /// Derived from the person's name, which is sealed.
+    VoiceId, 8, "voice id", "16 hex digits"
+);
 hex_id!(GateId, 8, "gate id", "16 hex digits");
 hex_id!(
     /// A keyed digest: it shows that two things are equal and, without the key, nothing else.

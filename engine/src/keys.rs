@@ -6,7 +6,7 @@ use chacha20poly1305::{
 };
 
 use crate::{
-    ids::{ConversationId, Digest, EndpointId, KeyId, RuleId, ToolName, TurnId},
+    ids::{ConversationId, Digest, EndpointId, KeyId, MeetingId, RuleId, ToolName, TurnId, VoiceId},
     ports::Entropy,
 };
 
@@ -61,6 +61,18 @@ impl Keys {
         ConversationId(self.hash(&["conversation", name]))
     }
 
+    pub fn meeting_id(&self, endpoint: &EndpointId, key: &str) -> MeetingId {
+        MeetingId(self.hash(&["meeting", endpoint.as_str(), key]))
+    }
+
+    pub fn voice_id(&self, name: &str) -> VoiceId {
+        VoiceId(self.hash(&["voice", &name.trim().to_lowercase()]))
+    }
+
+    pub fn chunk_digest(&self, bytes: &[u8]) -> Digest {
+        Digest(self.hash(&["chunk".as_bytes(), bytes]))
+    }
+
     pub fn rule_id(&self, terms: &str) -> RuleId {
         RuleId(self.hash(&["rule", terms]))
     }
@@ -74,10 +86,10 @@ impl Keys {
         Digest(self.hash(parts))
     }
 
-    fn hash<const N: usize>(&self, parts: &[&str]) -> [u8; N] {
+    fn hash<const N: usize>(&self, parts: &[&(impl AsRef<[u8]> + ?Sized)]) -> [u8; N] {
         let mut hasher = blake3::Hasher::new_keyed(&self.digests);
-        for part in parts {
-            hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
+        for part in parts.iter().map(AsRef::as_ref) {
+            hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
         }
         leading(hasher.finalize().as_bytes())
     }

@@ -74,6 +74,40 @@ pub const GATE_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 /// Writes with an unknown outcome that the broker remembers; the oldest is dropped first.
 pub const UNRESOLVED_WRITES: usize = 4096;
 
+pub const CHUNK_BYTES: usize = 25 * MIB;
+/// Enough for the longest meeting in chunks of half a second.
+pub const MEETING_CHUNKS: u32 = 100_000;
+pub const MEETING_LENGTH: Duration = Duration::from_secs(12 * 60 * 60);
+pub const MEETING_BYTES: u64 = 16 << 30;
+pub const UNFINISHED_MEETINGS: usize = 1024;
+/// Of a meeting's title, and of a speaker's name.
+pub const NAME_BYTES: usize = 512;
+pub const MEETING_VOICES: usize = 32;
+pub const SAMPLES_PER_VOICE: usize = 8;
+/// How much of a recording a voice is enrolled from.
+pub const ENROLLMENT: Duration = Duration::from_secs(30);
+/// How long the live transcript waits for a missing chunk.
+pub const GAP_PATIENCE: Duration = Duration::from_secs(20);
+/// An unsaved meeting that has had no chunk for this long shows in the status.
+pub const STRANDED_MEETING: Duration = Duration::from_secs(2 * 60);
+pub const IDLE_MEETING: Duration = Duration::from_secs(4 * 60 * 60);
+pub const IDLE_AFTER_LATE_CHUNK: Duration = Duration::from_secs(40);
+/// These two count from the last save.
+pub const MEETING_AUDIO_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+pub const DICTATION_AUDIO_LIFETIME: Duration = Duration::from_secs(72 * 60 * 60);
+/// Each later delay is four times the one before, up to the next.
+pub const FIRST_MEETING_RETRY: Duration = Duration::from_secs(1);
+pub const MEETING_RETRY: Duration = Duration::from_secs(15 * 60);
+/// Failed requests in a row, since each may cost money.
+pub const NOTES_ATTEMPTS: u32 = 8;
+/// Replies in a row that are not notes.
+pub const NOTES_MISSES: u32 = 2;
+/// How often a part is halved for a model that finds it too long.
+pub const NOTES_OVERFLOWS: u32 = 4;
+pub const NOTES_PART_BYTES: usize = 96 * KIB;
+/// How many of a reply's opening braces are tried as the start of the notes.
+pub const NOTES_OPENINGS: usize = 16;
+
 /// sled moves larger values into files that it never syncs.
 pub const SLED_VALUE_BYTES: usize = 4 * KIB;
 /// The most that a decoder allocates for one page, record or snapshot.

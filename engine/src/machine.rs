@@ -7,8 +7,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     broker::{self, Dispatch, Policy},
     conversation,
-    ids::{ConversationId, EndpointId, Seq, Time, TurnId},
+    ids::{ConversationId, EndpointId, MeetingId, Seq, Time, TurnId},
     journal::Position,
+    meeting,
     policy::Inquiry,
     record::{Entity, Header, Stored},
     refusal::Refusal,
@@ -22,6 +23,9 @@ pub trait Machine: Clone + PartialEq + Debug + Serialize + DeserializeOwned + Se
     /// Names one piece of owed work. It is started when it first shows in [`Self::pending`], and
     /// abandoned when it no longer does.
     type Work: Copy + Ord + Debug + Unpin;
+
+    /// False where the state is as large as its events, so that a snapshot would save nothing.
+    const TAKES_SNAPSHOTS: bool = true;
 
     fn new(id: Self::Id) -> Self;
 
@@ -119,6 +123,7 @@ pub enum Message {
     Turn(TurnId, turn::Command),
     Conversation(ConversationId, conversation::Command),
     Broker(broker::Command),
+    Meeting(MeetingId, meeting::Command),
 }
 
 #[derive(Debug)]
@@ -143,6 +148,8 @@ pub enum Effect {
     RunTool(Dispatch),
     /// Make the tool's check, and send the turn the finding.
     CheckCall(Inquiry),
+    /// Do a meeting's job, a step at a time, for as long as it is owed.
+    TendMeeting(meeting::Task),
 }
 
 impl Effect {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     broker,
-    ids::{ConversationId, EndpointId, GateId, MessageNumber, Seq, TurnId, Version},
+    ids::{ConversationId, EndpointId, GateId, MeetingId, MessageNumber, Seq, TurnId, Version},
     log::LogError,
     record::{Entity, Record},
     turn,
@@ -57,6 +57,14 @@ impl Listing {
         let turn::Event::Accepted { number, conversation, .. } = record.event(None)? else { return Ok(None) };
         Ok(Some(Self { number, turn, conversation, endpoint: header.endpoint.clone() }))
     }
+}
+
+/// The meeting that a record begins.
+pub fn begun_meeting(record: &Record) -> Option<MeetingId> {
+    let (&Entity::Meeting(id), Version(1)) = (&record.header.entity, record.header.version) else {
+        return None;
+    };
+    Some(id)
 }
 
 /// The gate that a record settles, and where.

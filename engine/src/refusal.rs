@@ -2,7 +2,7 @@
 
 use crate::{
     endpoint::Role,
-    ids::{EndpointId, GateId, MessageNumber, RuleId, TurnId},
+    ids::{EndpointId, GateId, MeetingId, MessageNumber, RuleId, TurnId},
     limits,
     log::LogError,
 };
@@ -62,6 +62,39 @@ pub enum Refusal {
     BuiltInEndpoint(EndpointId),
     #[error("there are {} endpoints, which is the limit; revoke one first", limits::ENDPOINTS)]
     TooManyEndpoints,
+    #[error("there is no meeting {0}; `cos meeting list` shows them")]
+    UnknownMeeting(MeetingId),
+    #[error("meeting {0} was forgotten; record under a new key")]
+    ForgottenMeeting(MeetingId),
+    #[error("this key was already used for {0}, which is another kind of recording; use a new key")]
+    MeetingKeyReused(MeetingId),
+    #[error("chunk {0} is already held, with other bytes; keep these, and send them under a new number")]
+    ChunkConflict(u32),
+    #[error("chunks are numbered from 0 and below {}; send longer ones", limits::MEETING_CHUNKS)]
+    TooManyChunks,
+    #[error(
+        "a meeting has at most {} hours and {} GiB of audio; save it, and go on in a new one",
+        limits::MEETING_LENGTH.as_secs() / 3600,
+        limits::MEETING_BYTES >> 30
+    )]
+    MeetingTooLong,
+    #[error("{} meetings are unfinished, which is the limit; save some", limits::UNFINISHED_MEETINGS)]
+    TooManyMeetings,
+    #[error("meeting {0} has no audio to save")]
+    NothingToSave(MeetingId),
+    #[error("{0} is a meeting, and only a dictation can become a turn")]
+    NotADictation(MeetingId),
+    #[error("the dictation lacks chunks ({0}); send them, or save it and submit its text yourself")]
+    DictationHasGaps(String),
+    #[error("meeting {0} has no such speaker; `cos meeting show {0}` names them")]
+    UnknownSpeaker(MeetingId),
+    #[error("nobody of that name is enrolled; `cos voice list` shows who is")]
+    UnknownVoice,
+    /// It holds what a speech adapter said.
+    #[error("{0}")]
+    SpeechUnavailable(String),
+    #[error("no voice can be taken from that: {0}")]
+    BadRecording(String),
     #[error("this cursor is from another history, such as the one before a restore; list the turns afresh")]
     ForeignCursor,
     #[error("cos was restored or repaired since; review it on the host, then run `cos resume` there")]
@@ -73,8 +106,9 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    pub fn check_length(what: &'static str, text: &str, limit: usize) -> Result<(), Self> {
-        if text.len() > limit { Err(Self::TooLong { what, bytes: text.len(), limit }) } else { Ok(()) }
+    pub fn check_length(what: &'static str, text: impl AsRef<[u8]>, limit: usize) -> Result<(), Self> {
+        let bytes = text.as_ref().len();
+        if bytes > limit { Err(Self::TooLong { what, bytes, limit }) } else { Ok(()) }
     }
 }
 
@@ -83,6 +117,7 @@ struct Size(usize);
 impl std::fmt::Display for Size {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.0 {
+            bytes if bytes % (1 << 20) == 0 => write!(f, "{} MiB", bytes >> 20),
             bytes if bytes % 1024 == 0 => write!(f, "{} KiB", bytes / 1024),
             bytes => write!(f, "{bytes} bytes"),
         }

@@ -1,6 +1,7 @@
 //! Carries out the engine's effects.
 
 mod check;
+mod meeting;
 mod round;
 mod tool;
 
@@ -67,6 +68,7 @@ impl Performer {
                 spawn_local(async move { core.tell::<Turn>(id, planning.await, cause, None) })
             }
             Effect::CheckCall(inquiry) => spawn_local(check::run(core, inquiry, cause)),
+            Effect::TendMeeting(task) => spawn_local(meeting::run(core, task)),
             Effect::AskModel(turn) => spawn_local(self.rounds.clone().ask(turn, cause)),
         };
         Some(AbortOnDropHandle::new(task))

@@ -2,6 +2,7 @@ use cos_engine::{
     driver::{Driver, Folded},
     limits,
     log::LogError,
+    meeting::{self, Meeting},
     record::Entity,
     refusal::Error,
     system::{Event, System},
@@ -12,14 +13,16 @@ use super::Runtime;
 use crate::directory::Caller;
 
 impl Runtime {
-    /// Ends the turns among them, and records that they are forgotten. The content goes when the log
+    /// Ends the turns and meetings among them, and records that they are forgotten. The content goes when the log
     /// is next opened.
     pub async fn forget(&self, caller: &Caller, entities: Vec<Entity>) -> Result<(), Error> {
         caller.require_host("forget")?;
         let unfinished = self.core.log.tally().unfinished;
-        for entity in entities.iter().filter(|entity| unfinished.contains(entity)) {
-            if let Entity::Turn(id) = entity {
-                self.cancel(caller, *id).await?;
+        for entity in &entities {
+            match entity {
+                Entity::Turn(id) if unfinished.contains(entity) => drop(self.cancel(caller, *id).await?),
+                Entity::Meeting(id) => self.core.command::<Meeting>(*id, meeting::Command::Discard).await?,
+                _ => {}
             }
         }
         let (core, (report, recorded)) = (self.core.clone(), oneshot::channel());

@@ -2,6 +2,7 @@ use cos_engine::{
     broker::{Answer, Broker, Command, Gate, Reply},
     ids::GateId,
     limits,
+    record::Entity,
     refusal::{Error, Refusal},
 };
 
@@ -58,7 +59,7 @@ impl Runtime {
             replies.push((gate, reply));
         }
         for (gate, reply) in &replies {
-            core.adopt(gate.call.turn);
+            core.adopt(Entity::Turn(gate.call.turn));
             core.command::<Broker>(
                 (),
                 Command::Answer { gate: gate.id, reply: reply.clone(), by: caller.endpoint.clone() },

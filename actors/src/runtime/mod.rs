@@ -3,9 +3,11 @@
 mod endpoints;
 mod forgetting;
 mod gates;
+mod meetings;
 mod rules;
 mod tools;
 mod turns;
+mod voices;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -17,9 +19,10 @@ use cos_engine::{
     endpoint::{self, Endpoint},
     ids::{EndpointId, Seq},
     journal::{Journal, Records},
-    log::{Log, LogError},
+    log::{Audio, Log, LogError},
     machine::{Boot, Context},
-    ports::model::ModelStatus,
+    meeting::Meeting,
+    ports::model::{Download, ModelStatus},
     record::Entity,
     refusal::Error,
     system::{self, Cursor, Epochs, System},
@@ -28,6 +31,7 @@ use cos_engine::{
 
 pub use self::{
     gates::GateAnswer,
+    meetings::{MeetingPage, NewChunk, NewMeeting, Until},
     rules::NewRule,
     tools::ToolList,
     turns::{Submit, TurnPage, TurnQuery},
@@ -36,6 +40,7 @@ use crate::{
     core::{Core, Ports, Scope, Settings},
     directory::Caller,
     hosted::Hosted,
+    retention,
 };
 
 #[derive(Clone)]
@@ -50,6 +55,9 @@ pub struct Status {
     pub model: ModelStatus,
     pub unfinished_turns: usize,
     pub open_gates: usize,
+    /// These two are for the owner's devices alone.
+    pub unsaved_meetings: usize,
+    pub speech_download: Option<Download>,
     pub halt: Option<Halt>,
     pub problems: Vec<String>,
     pub commits: u64,
@@ -70,6 +78,7 @@ impl Runtime {
             boot: Boot { seq: system.head.seq, time: now },
             epochs: Epochs::new(log.format().log, &system.state),
             arbiter: Arbiter::current(),
+            audio: Audio::new(log.layout()),
             log,
             ports,
             settings,
@@ -77,6 +86,9 @@ impl Runtime {
             conversations: Default::default(),
             broker: Default::default(),
             endpoints: Default::default(),
+            meetings: Default::default(),
+            voices: Default::default(),
+            captions: Default::default(),
             directory: Default::default(),
             drafts: Default::default(),
             history: Default::default(),
@@ -92,7 +104,10 @@ impl Runtime {
         Folded::<Broker>::load(&*core.log, ())?.state.publish(&core);
         core.log.durable(core.log.last()).await?;
         match core.settings.scope {
-            Scope::Everything => resume_unfinished(&core)?,
+            Scope::Everything => {
+                resume_unfinished(&core)?;
+                actix::spawn(core.draining.clone().run_until_cancelled_owned(retention::run(core.clone())));
+            }
             Scope::OwnWork => note_cut_off_writes(&core).await?,
         }
         Ok(Self { core })
@@ -146,11 +161,21 @@ impl Runtime {
             .await?;
         let failure = core.log.durable(core.log.last()).await.err().or_else(|| core.log.stopped());
         let mut problems: Vec<_> = failure.iter().map(LogError::to_string).collect();
+        let (mut unsaved_meetings, speech) =
+            (0, core.ports.meetings.as_ref().filter(|_| caller.rights.is_the_owner()));
         if caller.rights.is_the_owner() {
             problems.extend(
                 core.ports.tools.problems().iter().map(|it| core.settings.redactor.redact(it).into()),
             );
             problems.extend(self.impossible_checks().into_iter().map(|it| it.reason));
+            for (is_saved, own) in
+                self.unfinished_meetings(caller, |it, now| (it.is_saved(), it.problems(now))).await?
+            {
+                unsaved_meetings += usize::from(!is_saved);
+                problems.extend(own);
+            }
+            let voices = speech.and_then(|ports| ports.voiceprinter.as_ref()?.problem());
+            problems.extend(voices.map(|problem| format!("Speakers are not told apart by voice: {problem}")));
         }
         let progress = core.log.progress().borrow().clone();
         Ok(Status {
@@ -158,6 +183,8 @@ impl Runtime {
             model: core.ports.models.status(),
             unfinished_turns: core.log.position().unfinished_turns,
             open_gates,
+            unsaved_meetings,
+            speech_download: speech.and_then(|ports| ports.recogniser.download()),
             halt,
             problems,
             commits: progress.commits,
@@ -187,6 +214,13 @@ impl Runtime {
     }
 }
 
+/// Keeps slow work off the actors' thread.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, LogError> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| LogError::Closed)
+}
+
 /// Oldest first, so that turns which had yet to join their conversation keep their order.
 fn resume_unfinished(core: &Arc<Core>) -> Result<(), LogError> {
     let by_age = core.log.tally().unfinished.into_iter().map(|it| Ok((core.log.head(&it)?.seq, it)));
@@ -195,7 +229,8 @@ fn resume_unfinished(core: &Arc<Core>) -> Result<(), LogError> {
             Entity::Turn(id) => core.wake::<Turn>(id),
             Entity::Conversation(id) => core.wake::<Conversation>(id),
             Entity::Broker => core.wake::<Broker>(()),
-            Entity::System | Entity::Endpoint(_) | Entity::Text(_) => {}
+            Entity::Meeting(id) => core.wake::<Meeting>(id),
+            Entity::System | Entity::Endpoint(_) | Entity::Text(_) | Entity::Voice(_) => {}
         }
     }
     Ok(())

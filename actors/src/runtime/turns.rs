@@ -8,11 +8,12 @@ use cos_engine::{
     limits,
     log::LogError,
     projection::Listing,
+    record::Entity,
     refusal::{Error, Refusal},
     turn::{Command, Origin, Turn},
 };
 
-use super::Runtime;
+use super::{Runtime, blocking};
 use crate::directory::Caller;
 
 #[derive(Debug, Clone)]
@@ -52,10 +53,9 @@ impl Runtime {
         }
         let (endpoint, role) = (caller.endpoint.clone(), caller.rights.role);
         let utterance = Utterance { endpoint, role, idempotency_key, conversation, origin, text };
-        let now = core.ports.clock.now().timestamp().to_zoned_datetime(core.settings.time_zone.clone());
-        let (id, submission) = core.intake().utterance(utterance, &now)?;
+        let (id, submission) = core.intake().utterance(utterance, &core.local_now())?;
 
-        core.adopt(id);
+        core.adopt(Entity::Turn(id));
         if let Err(refusal) = core.command::<Turn>(id, Command::Submit(submission)).await {
             return Err(self.settled(refusal).await?);
         }
@@ -65,7 +65,7 @@ impl Runtime {
     pub async fn turn(&self, caller: &Caller, id: TurnId, wait: bool) -> Result<Turn, Error> {
         let turn = self.visible_turn(caller, id)?;
         if wait && !turn.is_at_rest() {
-            self.core.adopt(id);
+            self.core.adopt(Entity::Turn(id));
             return self.watch_turn(caller, id, true).await;
         }
         self.core.log.durable(turn.seq).await?;
@@ -77,15 +77,14 @@ impl Runtime {
         let turn = self.visible_turn(caller, id)?;
         let is_own = turn.accepted.is_some_and(|accepted| accepted.endpoint == caller.endpoint);
         caller.require(is_own || caller.rights.is_the_owner(), "cancel another endpoint's turn")?;
-        self.core.adopt(id);
+        self.core.adopt(Entity::Turn(id));
         self.core.command::<Turn>(id, Command::Cancel { by: caller.endpoint.clone() }).await?;
         self.turn(caller, id, true).await
     }
 
     pub async fn turns(&self, caller: &Caller, query: TurnQuery) -> Result<TurnPage, Error> {
         let (runtime, caller) = (self.clone(), caller.clone());
-        let page = tokio::task::spawn_blocking(move || runtime.read_turns(&caller, query));
-        let page = page.await.map_err(|_| LogError::Closed)??;
+        let page = blocking(move || runtime.read_turns(&caller, query)).await??;
         Ok(self.settled(page).await?)
     }
 

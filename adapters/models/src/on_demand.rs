@@ -28,6 +28,10 @@ impl Models for OnDemand {
         self.found.get_or_try_init(&self.find).await?.choose().await
     }
 
+    async fn choose_unattended(&self) -> Result<Arc<dyn Model>, ModelError> {
+        self.found.get_or_try_init(&self.find).await?.choose_unattended().await
+    }
+
     fn status(&self) -> ModelStatus {
         self.found.get().map(|models| models.status()).unwrap_or_default()
     }

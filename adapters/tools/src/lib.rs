@@ -30,7 +30,7 @@ pub use crate::mcp::{
 };
 pub use crate::{
     builtin::{Builtin, BuiltinConfig, handling},
-    folders::{FilesConfig, Grant},
+    folders::{FilesConfig, Grant, NotesFiling},
     shell::ShellConfig,
     web::{SearchConfig, WebConfig},
 };

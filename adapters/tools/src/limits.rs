@@ -92,3 +92,6 @@ pub const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
 pub const TOKENS_REDACTED: usize = 16;
 /// A shorter one is not redacted, since it could be an ordinary word.
 pub const SHORTEST_TOKEN_BYTES: usize = 8;
+
+/// How many names a meeting's file tries before it gives up.
+pub const FILING_NAMES: u32 = 1000;

@@ -36,7 +36,13 @@ struct What {
     /// Every turn of a conversation
     #[arg(long, value_name = "NAME")]
     conversation: Option<String>,
-    /// Every turn that began before this: 2027-01-31, "2027-01-31 14:30", yesterday, "90 days ago"
+    /// One meeting or dictation, with its audio
+    #[arg(long, value_name = "ID")]
+    meeting: Option<String>,
+    /// An enrolled person's voiceprints
+    #[arg(long, value_name = "NAME")]
+    voice: Option<String>,
+    /// Every turn and meeting that began before this: 2027-01-31, "2027-01-31 14:30", yesterday, "90 days ago"
     #[arg(long, value_name = "DATE")]
     before: Option<When>,
 }
@@ -67,8 +73,8 @@ impl Forget {
         .await
         .context("it is on record as forgotten, and the next start erases it, but that failed just now")?;
 
-        let v1::Forgetting { turns, deletes_damaged_files } = forgetting;
-        let json = || json!({ "turns": turns, "deleted_damaged_files": deletes_damaged_files, "note": WHAT_REMAINS });
+        let v1::Forgetting { turns, meetings, voices, deletes_damaged_files } = forgetting;
+        let json = || json!({ "turns": turns, "meetings": meetings, "voices": voices, "deleted_damaged_files": deletes_damaged_files, "note": WHAT_REMAINS });
         out.print(json, || describe(forgetting))?;
         Ok(ExitCode::SUCCESS)
     }
@@ -78,6 +84,7 @@ impl What {
     fn subject(self, zone: &TimeZone) -> Result<Subject> {
         let Some(before) = self.before else {
             let subject = self.turn.map(Subject::TurnId).or(self.conversation.map(Subject::Conversation));
+            let subject = subject.or(self.meeting.map(Subject::MeetingId)).or(self.voice.map(Subject::Voice));
             return subject.context("name what to forget");
         };
         let time = before.start(&Timestamp::now().to_zoned_datetime(zone.clone())).timestamp();
@@ -89,10 +96,8 @@ impl What {
 }
 
 async fn confirm(plan: v1::Forgetting) -> Result<bool> {
-    if plan.turns == 0 {
-        return Ok(true);
-    }
-    aside!("This erases the words, arguments and results of {}, for good.", count(plan.turns));
+    let Some(what) = count(plan) else { return Ok(true) };
+    aside!("This erases the content of {what}, for good.");
     aside!("Any that are unfinished are cancelled first.");
     if plan.deletes_damaged_files {
         aside!("It also deletes the damaged files that a repair kept.");
@@ -102,14 +107,18 @@ async fn confirm(plan: v1::Forgetting) -> Result<bool> {
 }
 
 fn describe(done: v1::Forgetting) -> String {
-    if done.turns == 0 {
+    let Some(what) = count(done) else {
         return format!("Nothing of that is left in the home.\n{WHAT_REMAINS}");
-    }
+    };
+    let files = if done.meetings > 0 { " A meeting's Markdown file is yours to delete." } else { "" };
     let damaged =
         if done.deletes_damaged_files { " The damaged files that a repair kept are deleted." } else { "" };
-    format!("The content of {} has left the home.{damaged}\n{WHAT_REMAINS}", count(done.turns))
+    format!("The content of {what} has left the home.{damaged}{files}\n{WHAT_REMAINS}")
 }
 
-fn count(turns: u64) -> String {
-    if turns == 1 { "1 turn".into() } else { format!("{turns} turns") }
+fn count(what: v1::Forgetting) -> Option<String> {
+    let counts = [(what.turns, "turn"), (what.meetings, "meeting"), (what.voices, "voice")];
+    let name =
+        |(count, noun)| (count > 0).then(|| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
+    counts.into_iter().filter_map(name).reduce(|one, other| format!("{one} and {other}"))
 }

@@ -90,7 +90,7 @@ pub enum Command {
     Backup(backup::Backup),
     /// Fill an empty home from a backup
     Restore(restore::Restore),
-    /// Erase what was said and done in a turn, in a conversation or before a date
+    /// Erase what was said and done in a turn, a conversation or a meeting, or before a date
     Forget(forget::Forget),
     #[command(name = sled_reader::COMMAND, hide = true)]
     ReadSled { what: String, folder: PathBuf },

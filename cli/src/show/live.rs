@@ -63,7 +63,7 @@ impl Live {
         let event = match item.item {
             Some(Item::Event(event)) => event,
             Some(Item::Delta(delta)) => return self.write(delta.offset as usize, &delta.text),
-            None => return Ok(()),
+            Some(Item::Provisional(_)) | None => return Ok(()),
         };
         self.last_event = Some((event.cursor, event.seq));
         match event.change {

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::{Answer, Ask, Broker, Concern, Condition, Event, Gate, Halt, Verdict, authorize};
 use crate::{
-    ids::{CallId, Digest, EndpointId, GateId, RuleId, Time, ToolName, TurnId},
+    ids::{CallId, Digest, EndpointId, GateId, MeetingId, RuleId, Time, ToolName, TurnId},
     limits,
     machine::{Context, Decision, Message},
     policy::{Day, Rate, Spend, Wire},
@@ -54,6 +54,12 @@ pub enum Command {
     /// The only hand-off that is not repeated, so a crash just then leaves one round uncounted.
     Spend {
         turn: TurnId,
+        endpoint: EndpointId,
+        day: Day,
+        spend: Spend,
+    },
+    SpendOnMeeting {
+        meeting: MeetingId,
         endpoint: EndpointId,
         day: Day,
         spend: Spend,
@@ -163,6 +169,9 @@ pub(super) fn decide(
             return Err(Refusal::UnknownRule(rule));
         }
         Command::RevokeRule { rule, by } => Decision::events([Event::RuleRevoked { rule }]).on_behalf_of(by),
+        Command::SpendOnMeeting { meeting, endpoint, day, spend } => {
+            Decision::events([Event::SpentOnMeeting { meeting, day, spend }]).on_behalf_of(endpoint)
+        }
         Command::Spend { turn, endpoint, day, spend } => {
             Decision::events([Event::Spent { turn, day, spend }]).on_behalf_of(endpoint)
         }

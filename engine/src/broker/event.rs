@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Authority, Concern, Condition, Verdict};
 use crate::{
-    ids::{CallId, Digest, EndpointId, GateId, RuleId, Time, ToolName, TurnId},
+    ids::{CallId, Digest, EndpointId, GateId, MeetingId, RuleId, Time, ToolName, TurnId},
     policy::{Day, Rate, Spend, Wire},
     record::{Content, Slot, Stored},
 };
@@ -91,6 +91,11 @@ pub enum Event {
         day: Day,
         spend: Spend,
     },
+    SpentOnMeeting {
+        meeting: MeetingId,
+        day: Day,
+        spend: Spend,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,7 +139,8 @@ impl Event {
             Self::Halted { .. }
             | Self::Resumed { .. }
             | Self::RuleAdded { .. }
-            | Self::RuleRevoked { .. } => None,
+            | Self::RuleRevoked { .. }
+            | Self::SpentOnMeeting { .. } => None,
         }
     }
 }

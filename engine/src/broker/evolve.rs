@@ -71,7 +71,9 @@ pub(super) fn evolve(broker: &mut Broker, header: &Header, event: Event) {
             );
         }
         Event::RuleRevoked { rule } => drop(broker.rules.remove(&rule)),
-        Event::Spent { day, spend, .. } => broker.ledger.add(day, endpoint(), spend),
+        Event::Spent { day, spend, .. } | Event::SpentOnMeeting { day, spend, .. } => {
+            broker.ledger.add(day, endpoint(), spend)
+        }
     }
 }
 

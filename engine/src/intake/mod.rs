@@ -69,6 +69,12 @@ impl Intake<'_> {
         Ok((id, submission))
     }
 
+    /// A title, or a speaker's name.
+    pub fn name(self, what: &'static str, text: &str) -> Result<String, Refusal> {
+        Refusal::check_length(what, text, limits::NAME_BYTES)?;
+        Ok(self.redact(&one_line(text)))
+    }
+
     pub fn model_error(self, mut error: ModelError) -> ModelError {
         self.redact_in_place(&mut error.message);
         error
@@ -94,6 +100,13 @@ impl Intake<'_> {
             *text = redacted;
         }
     }
+}
+
+/// With single spaces, and nothing that could begin another line.
+pub fn one_line(text: &str) -> String {
+    let words =
+        text.split(|letter: char| letter.is_whitespace() || letter.is_control() || letter == '\u{feff}');
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
 /// A program's conversations are its own. In one of the owner's, the model would tell it the history.

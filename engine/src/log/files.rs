@@ -35,6 +35,10 @@ impl Layout {
         self.root.join("archive")
     }
 
+    pub fn audio(&self) -> PathBuf {
+        self.root.join("audio")
+    }
+
     pub fn cache(&self) -> PathBuf {
         self.root.join("cache")
     }

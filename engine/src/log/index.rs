@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{error::LogError, store::Store};
 use crate::{
     codec,
-    ids::{GateId, Hash, LogId, MessageNumber, Seq, Time},
+    ids::{GateId, Hash, LogId, MeetingId, MessageNumber, Seq, Time},
     limits,
-    projection::{Listing, Tally, settled_gate},
+    projection::{Listing, Tally, begun_meeting, settled_gate},
     record::{Entity, Head, Record, chain_start},
 };
 
@@ -34,6 +34,7 @@ enum Table {
     Gates,
     Minutes,
     Snapshots,
+    Meetings,
 }
 
 impl Table {
@@ -86,6 +87,8 @@ pub struct Projections {
     /// Each minute that was later than all before it, by its start, with its first record.
     pub minutes: HashMap<Time, Seq>,
     pub snapshots: HashMap<Entity, Snapshot>,
+    /// By their first records.
+    pub meetings: HashMap<Seq, MeetingId>,
 }
 
 impl Projections {
@@ -142,6 +145,13 @@ impl Index {
         entries.rev().map(|entry| self.decode(&entry?.1))
     }
 
+    /// Those that began before a record, newest first.
+    pub fn meetings(&self, before: Seq) -> impl Iterator<Item = Result<MeetingId, LogError>> {
+        let entries =
+            self.0.range(&Table::Meetings.prefix(), &Table::Meetings.ordered_key(before.previous().0));
+        entries.rev().map(|entry| self.decode(&entry?.1))
+    }
+
     /// No record before this one is as late as `time`, whatever the clock has done.
     pub fn first_seq_near(&self, time: Time) -> Result<Option<Seq>, LogError> {
         let (from, to) = (Table::Minutes.ordered_key(minute(time)), Table::Minutes.ordered_key(u64::MAX));
@@ -172,6 +182,7 @@ impl Index {
             settled_gates: self.table(Table::Gates, 0, |gate| gate)?,
             minutes: self.table(Table::Minutes, 0, start)?,
             snapshots,
+            meetings: self.table(Table::Meetings, 0, |key| Seq(u64::from_be_bytes(key)))?,
         })
     }
 
@@ -193,6 +204,9 @@ impl Index {
             }
             if let Some((gate, seq)) = settled_gate(record)? {
                 entries.insert(Table::Gates.key(&gate), codec::encode(&seq));
+            }
+            if let Some(meeting) = begun_meeting(record) {
+                entries.insert(Table::Meetings.ordered_key(header.seq.0), codec::encode(&meeting));
             }
             if minute(header.time) > minute(cursor.mark.latest_time) || header.seq == Seq(1) {
                 entries.insert(Table::Minutes.ordered_key(minute(header.time)), codec::encode(&header.seq));

@@ -4,6 +4,7 @@
 //! with everything else that is waiting. The trailer copies it to the archive and the index later.
 
 pub mod archive;
+mod audio;
 mod committer;
 mod error;
 pub mod files;
@@ -34,6 +35,7 @@ use self::{
     committer::Queue,
 };
 pub use self::{
+    audio::Audio,
     error::{At, LogError},
     files::Layout,
     format::Format,

@@ -1,6 +1,6 @@
 //! Reading a log: from memory if the record is recent, else from sled.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{collections::BTreeSet, ops::ControlFlow, sync::Arc};
 
 use parking_lot::Mutex;
 
@@ -13,7 +13,7 @@ use super::{
     tail::Tail,
 };
 use crate::{
-    ids::{EndpointId, GateId, MessageNumber, Seq, Time},
+    ids::{EndpointId, GateId, MeetingId, MessageNumber, Seq, Time, VoiceId},
     journal::Records,
     keys::Keys,
     projection::{self, Listing, Tally},
@@ -64,13 +64,27 @@ impl Reader {
     }
 
     pub fn endpoints(&self) -> Result<Vec<EndpointId>, LogError> {
-        let mut entities: Vec<_> = self.tail.lock().heads.keys().cloned().collect();
-        entities.extend(self.index.entities_like(&Entity::Endpoint(EndpointId::HOST))?);
-        let ids = entities.into_iter().filter_map(|entity| match entity {
-            Entity::Endpoint(id) => Some(id),
-            _ => None,
-        });
-        Ok(ids.collect::<std::collections::BTreeSet<_>>().into_iter().collect())
+        self.ids_like(&Entity::Endpoint(EndpointId::HOST), |it| {
+            if let Entity::Endpoint(id) = it { Some(id) } else { None }
+        })
+    }
+
+    pub fn voices(&self) -> Result<Vec<VoiceId>, LogError> {
+        self.ids_like(&Entity::Voice(VoiceId::default()), |it| {
+            if let Entity::Voice(id) = it { Some(id) } else { None }
+        })
+    }
+
+    /// Those that began before a record, newest first.
+    pub fn meetings(&self, mut before: Seq) -> impl Iterator<Item = Result<MeetingId, LogError>> {
+        let mut recent = Vec::new();
+        for record in self.recent() {
+            if let Some(id) = projection::begun_meeting(&record).filter(|_| record.seq() < before) {
+                before = record.seq();
+                recent.push(Ok(id));
+            }
+        }
+        recent.into_iter().chain(self.index.meetings(before))
     }
 
     /// Shows `visit` the turns from `newest` down, until it breaks.
@@ -110,6 +124,12 @@ impl Reader {
     pub fn before(&self, time: Time) -> Result<Seq, LogError> {
         let indexed = self.tail.lock().indexed;
         Ok(self.index.first_seq_near(time)?.map_or(indexed, Seq::previous))
+    }
+
+    fn ids_like<T: Ord>(&self, example: &Entity, id: fn(Entity) -> Option<T>) -> Result<Vec<T>, LogError> {
+        let mut entities: Vec<_> = self.tail.lock().heads.keys().cloned().collect();
+        entities.extend(self.index.entities_like(example)?);
+        Ok(entities.into_iter().filter_map(id).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     /// The records that the index may not have yet, newest first.

@@ -80,21 +80,24 @@ impl Budgets {
     /// Whether `turn` may make another request. One that is under way is counted when it finishes.
     pub fn check(&self, ledger: &Ledger, turn: &Turn, now: Time) -> Result<(), ModelError> {
         let Some(accepted) = &turn.accepted else { return Ok(()) };
-        let (endpoint, today) =
-            (&accepted.endpoint, ledger.0.get(&Day::of(now, accepted.utc_offset_minutes)));
         let own = turn
             .rounds
             .iter()
             .filter_map(|round| round.usage)
             .map(Spend::from)
             .fold(Spend::default(), Add::add);
-        let all = today.into_iter().flatten().map(|(_, spend)| *spend).fold(Spend::default(), Add::add);
-
         Allowance { tokens: self.turn.tokens.or(Some(limits::TURN_TOKENS)), ..self.turn }.check(
             own,
             "this turn",
             "budgets.turn",
         )?;
+        self.check_day(ledger, &accepted.endpoint, Day::of(now, accepted.utc_offset_minutes))
+    }
+
+    /// Whether any more may be spent today on behalf of `endpoint`.
+    pub fn check_day(&self, ledger: &Ledger, endpoint: &EndpointId, today: Day) -> Result<(), ModelError> {
+        let today = ledger.0.get(&today);
+        let all = today.into_iter().flatten().map(|(_, spend)| *spend).fold(Spend::default(), Add::add);
         let day =
             Allowance { cost_micros: self.day.cost_micros.or(Some(limits::DAY_COST_MICROS)), ..self.day };
         day.check(all, "today's work", "budgets.day")?;

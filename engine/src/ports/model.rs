@@ -14,6 +14,11 @@ pub trait Models: Send + Sync {
     /// future must not lose that work.
     async fn choose(&self) -> Result<Arc<dyn Model>, ModelError>;
 
+    /// The same, for work that the owner is not there to agree to: it downloads no model that they have not named.
+    async fn choose_unattended(&self) -> Result<Arc<dyn Model>, ModelError> {
+        self.choose().await
+    }
+
     fn status(&self) -> ModelStatus;
 }
 

@@ -98,6 +98,11 @@ fn local_time(accepted: &Accepted) -> impl std::fmt::Display {
     accepted.time.timestamp().to_zoned_datetime(TimeZone::fixed(offset)).strftime("%a %Y-%m-%d %H:%M %:z")
 }
 
+/// Outside text. With no closing tag of its own, it cannot get out of the quote.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("<outside>\n{}\n</outside>", text.replace("</", "<\\/"))
+}
+
 /// Whether a result, as a model sees it, holds outside text.
 pub(crate) fn is_quoted(result: &str) -> bool {
     result.contains("<outside>\n")
@@ -121,8 +126,7 @@ fn result(call: &Call, excerpt_bytes: usize) -> String {
 fn outcome(call: &Call, excerpt_bytes: usize) -> String {
     let text = call.text.as_deref().map_or("", String::as_str);
     let text = match excerpt(text, excerpt_bytes) {
-        // With no closing tag of its own, it cannot get out of the quote.
-        text if call.tainted => format!("<outside>\n{}\n</outside>", text.replace("</", "<\\/")).into(),
+        text if call.tainted => quoted(&text).into(),
         text => text,
     };
     let verdict = match call.status() {

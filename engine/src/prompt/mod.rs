@@ -16,7 +16,7 @@ pub use self::{
 };
 pub(crate) use self::{
     catalog::plain_name,
-    exchange::{is_failure, is_quoted},
+    exchange::{is_failure, is_quoted, quoted},
 };
 use crate::{
     journal::Records,
@@ -97,7 +97,7 @@ pub fn build(
 }
 
 /// For a budget, where the provider reports no usage.
-pub(crate) fn estimate(prompt: &Prompt, output_bytes: usize) -> Usage {
+pub fn estimate(prompt: &Prompt, output_bytes: usize) -> Usage {
     let input_bytes = prompt.system.len()
         + size(&prompt.tools)
         + prompt.turns.iter().map(|it| exchange::size(it)).sum::<usize>();

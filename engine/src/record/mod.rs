@@ -15,7 +15,7 @@ pub use self::{
 };
 use crate::{
     codec::{self, DecodeError},
-    ids::{ConversationId, Digest, EndpointId, Hash, LogId, Seq, Time, TurnId, Version},
+    ids::{ConversationId, Digest, EndpointId, Hash, LogId, MeetingId, Seq, Time, TurnId, Version, VoiceId},
     keys::Keys,
     log::LogError,
     ports::Entropy,
@@ -36,6 +36,8 @@ pub enum Entity {
     Conversation(ConversationId),
     Turn(TurnId),
     Text(Digest),
+    Meeting(MeetingId),
+    Voice(VoiceId),
 }
 
 impl fmt::Display for Entity {
@@ -47,6 +49,8 @@ impl fmt::Display for Entity {
             Self::Conversation(id) => write!(f, "{kind}/{id}"),
             Self::Turn(id) => write!(f, "{kind}/{id}"),
             Self::Text(id) => write!(f, "{kind}/{id}"),
+            Self::Meeting(id) => write!(f, "{kind}/{id}"),
+            Self::Voice(id) => write!(f, "{kind}/{id}"),
         }
     }
 }

@@ -21,8 +21,13 @@ impl Feed for Grpc {
             Some(subscribe_request::Start::FromAcknowledged(true)) => Start::Acknowledged,
             _ => Start::Default,
         };
-        let subscription =
-            Subscription { start, turn: parse_if_given(&request.turn_id)?, deltas: request.deltas };
+        let subscription = Subscription {
+            start,
+            turn: parse_if_given(&request.turn_id)?,
+            deltas: request.deltas,
+            meeting: parse_if_given(&request.meeting_id)?,
+            captions: request.provisional,
+        };
         let feed = self.runtime.subscribe(&caller, subscription).await.map_err(wire::status)?;
         let items = stream::try_unfold((feed, self.runtime.clone()), async |(mut feed, runtime)| {
             let Some(item) = feed.next().await? else { return Ok::<_, Error>(None) };

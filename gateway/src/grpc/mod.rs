@@ -6,6 +6,7 @@ mod endpoints;
 mod feed;
 mod gates;
 mod health;
+mod meetings;
 mod rules;
 mod turns;
 mod upkeep;
@@ -15,14 +16,17 @@ use std::{fmt::Display, io, str::FromStr};
 use cos_actors::{Caller, Runtime};
 use cos_proto::v1::{
     audit_server::AuditServer, control_server::ControlServer, endpoints_server::EndpointsServer,
-    feed_server::FeedServer, gates_server::GatesServer, rules_server::RulesServer, turns_server::TurnsServer,
-    upkeep_server::UpkeepServer,
+    feed_server::FeedServer, gates_server::GatesServer, meetings_server::MeetingsServer,
+    rules_server::RulesServer, turns_server::TurnsServer, upkeep_server::UpkeepServer,
 };
 use futures::stream::BoxStream;
 use tonic::{Request, Response, Status, service::Routes};
 use tonic_health::pb::health_server::HealthServer;
 
 use crate::{Upkeep, wire};
+
+/// With room to spare, so that a chunk just over the limit is refused in so many words.
+const AUDIO_MESSAGE_BYTES: usize = cos_engine::limits::CHUNK_BYTES + (1 << 20);
 
 #[derive(Clone)]
 struct Grpc {
@@ -42,6 +46,7 @@ pub fn routes(runtime: &Runtime, upkeep: Upkeep) -> io::Result<Routes> {
     Ok(Routes::new(TurnsServer::new(grpc.clone()))
         .add_service(FeedServer::new(grpc.clone()))
         .add_service(GatesServer::new(grpc.clone()))
+        .add_service(MeetingsServer::new(grpc.clone()).max_decoding_message_size(AUDIO_MESSAGE_BYTES))
         .add_service(RulesServer::new(grpc.clone()))
         .add_service(EndpointsServer::new(grpc.clone()))
         .add_service(ControlServer::new(grpc.clone()))

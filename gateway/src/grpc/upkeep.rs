@@ -1,8 +1,9 @@
 use cos_actors::{Caller, Runtime};
 use cos_engine::{
-    ids::{Seq, Time},
+    ids::Seq,
     journal::Journal,
     log::{Log, LogError, salvage},
+    record::Entity,
 };
 use cos_proto::v1::{self, forget_request, upkeep_server};
 use cos_replay::keep::{KeepError, Keeper, Repair, Subject};
@@ -10,7 +11,7 @@ use futures::{StreamExt, stream};
 use tokio::{sync::mpsc, task::spawn_blocking};
 use tonic::{Request, Response, Status};
 
-use super::{Replies, Reply, open, parse_if_given, turns::turn_id};
+use super::{Replies, Reply, open, parse, parse_if_given, turns::turn_id};
 use crate::{Upkeep, wire};
 
 const MESSAGE_BYTES: usize = 256 << 10;
@@ -75,7 +76,9 @@ impl upkeep_server::Upkeep for Service {
         self.check_may_rewrite()?;
         let selection = self.read(move |keeper, log| keeper.select(log, subject)).await?;
         let forgetting = v1::Forgetting {
-            turns: selection.turns() as u64,
+            turns: selection.count(|it| matches!(it, Entity::Turn(_))),
+            meetings: selection.count(|it| matches!(it, Entity::Meeting(_))),
+            voices: selection.count(|it| matches!(it, Entity::Voice(_))),
             deletes_damaged_files: selection.has_damaged_files,
         };
         if !request.dry_run && !selection.entities.is_empty() {
@@ -114,18 +117,22 @@ impl Service {
     }
 
     fn subject(&self, subject: Option<forget_request::Subject>) -> Result<Subject, Status> {
-        use forget_request::Subject::{Before, Conversation, TurnId};
-        Ok(match subject.ok_or_else(|| wire::invalid("name a turn, a conversation or a time"))? {
-            TurnId(id) => Subject::Turn(turn_id(&self.runtime, &id)?),
-            Conversation(name) => {
-                Subject::Conversation(self.runtime.log().sealing().0.conversation_id(name.trim()))
-            }
-            Before(time) => {
-                let millis =
-                    time.seconds.saturating_mul(1000).saturating_add((time.nanos / 1_000_000).into());
-                Subject::Before(Time(u64::try_from(millis).unwrap_or(0)))
-            }
-        })
+        use forget_request::Subject::{Before, Conversation, MeetingId, TurnId, Voice};
+        Ok(
+            match subject
+                .ok_or_else(|| wire::invalid("name a turn, a conversation, a meeting, a voice or a time"))?
+            {
+                TurnId(id) => Subject::Turn(turn_id(&self.runtime, &id)?),
+                Conversation(name) => {
+                    Subject::Conversation(self.runtime.log().sealing().0.conversation_id(name.trim()))
+                }
+                Before(time) => Subject::Before(wire::time(time)),
+                MeetingId(id) => Subject::Meeting(parse(&id)?),
+                Voice(name) => Subject::Voice(
+                    self.runtime.log().sealing().0.voice_id(&cos_engine::intake::one_line(&name)),
+                ),
+            },
+        )
     }
 
     fn check_may_rewrite(&self) -> Result<(), Status> {

@@ -53,6 +53,13 @@ fn refusal_code(refusal: &Refusal) -> Code {
             Code::NotFound
         }
         GateClosed { .. } | WrongAnswer { .. } => Code::FailedPrecondition,
+        NotADictation(_) | BadRecording(_) | TooManyChunks => Code::InvalidArgument,
+        MeetingKeyReused(_) | ChunkConflict(_) => Code::AlreadyExists,
+        MeetingTooLong | TooManyMeetings => Code::ResourceExhausted,
+        UnknownMeeting(_) | UnknownSpeaker(_) | UnknownVoice => Code::NotFound,
+        ForgottenMeeting(_) | NothingToSave(_) | DictationHasGaps(_) | SpeechUnavailable(_) => {
+            Code::FailedPrecondition
+        }
         ForeignCursor => Code::OutOfRange,
         Forbidden { .. } | UnderReview => Code::PermissionDenied,
         UnknownToken => Code::Unauthenticated,

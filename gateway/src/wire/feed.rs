@@ -10,7 +10,9 @@ use cos_engine::{
 use cos_proto::v1::{self, event::Change, feed_item::Item};
 
 use super::{
-    gate, text, timestamp,
+    gate,
+    meeting::{passage, provisional},
+    text, timestamp,
     turn::{receipt, usage},
 };
 
@@ -19,6 +21,7 @@ pub fn feed_item(runtime: &Runtime, item: FeedItem) -> Result<v1::FeedItem, LogE
         FeedItem::Delta(Delta { turn, attempt, offset, text }) => {
             Item::Delta(v1::Delta { turn_id: turn.to_string(), attempt, offset: offset as u64, text })
         }
+        FeedItem::Caption(caption) => Item::Provisional(provisional(&caption)),
         FeedItem::Stored { record, event } => {
             let header = &record.header;
             Item::Event(v1::Event {
@@ -28,6 +31,11 @@ pub fn feed_item(runtime: &Runtime, item: FeedItem) -> Result<v1::FeedItem, LogE
                 kind: event.kind(),
                 turn_id: text(event.turn(&header.entity)),
                 endpoint: text(header.endpoint.as_ref()),
+                meeting_id: if let Entity::Meeting(id) = header.entity {
+                    id.to_string()
+                } else {
+                    String::new()
+                },
                 change: change(runtime, header, &event)?,
             })
         }
@@ -49,6 +57,7 @@ fn change(runtime: &Runtime, header: &Header, event: &Event) -> Result<Option<Ch
             Some(Change::HaltChanged(v1::Halt { halted: true, reason: by.describe(), by_tripwire }))
         }
         (Event::Broker(broker::Event::Resumed { .. }), _) => Some(Change::HaltChanged(v1::Halt::default())),
+        (Event::Meeting(event), _) => passage(event).map(Change::Passage),
         _ => None,
     })
 }

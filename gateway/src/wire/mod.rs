@@ -4,6 +4,7 @@ pub mod audit;
 mod error;
 mod feed;
 mod gate;
+mod meeting;
 mod turn;
 mod upkeep;
 
@@ -21,6 +22,7 @@ pub(crate) use self::{
     error::{invalid, keep_status, status, token_needed},
     feed::feed_item,
     gate::gate,
+    meeting::{meeting, meeting_with_text},
     turn::turn,
 };
 
@@ -56,6 +58,11 @@ pub(crate) fn tool((tool, stance): (Tool, Stance)) -> v1::Tool {
 pub fn timestamp(time: Time) -> Timestamp {
     let time = time.timestamp();
     Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
+}
+
+pub(crate) fn time(time: Timestamp) -> Time {
+    let millis = time.seconds.saturating_mul(1000).saturating_add((time.nanos / 1_000_000).into());
+    Time(u64::try_from(millis).unwrap_or(0))
 }
 
 /// Protobuf has an empty string for an absent one.

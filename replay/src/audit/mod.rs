@@ -3,6 +3,7 @@
 mod actions;
 mod entry;
 mod filter;
+mod meeting_words;
 mod scan;
 mod timeline;
 mod trace;

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use cos_engine::{event::Event, ids::ModelName, ports::model, turn};
+use cos_engine::{event::Event, ids::ModelName, meeting, ports::model, turn};
 use jiff::{civil::Date, tz::TimeZone};
 
 use super::{Filter, View};
@@ -78,18 +78,24 @@ impl View for Usage {
     type Row = UsageRow;
 
     fn take(&mut self, seen: Seen, filter: &Filter, _: &mut Vec<UsageRow>) {
-        let answered = match seen.event {
-            Event::Turn(turn::Event::RoundFinished { usage, .. }) => Some(usage),
-            Event::Turn(turn::Event::RoundFailed { .. }) => None,
+        let time = seen.record.header.time;
+        let round = || {
+            let case = seen.case?;
+            Some((case.turn.model()?, time.since(case.requested_at?)))
+        };
+        let (request, answered) = match &seen.event {
+            Event::Turn(turn::Event::RoundFinished { usage, .. }) => (round(), Some(*usage)),
+            Event::Turn(turn::Event::RoundFailed { .. }) => (round(), None),
+            Event::Meeting(meeting::Event::ModelAsked { model, usage, took_ms }) => {
+                (Some((model, Duration::from_millis((*took_ms).into()))), Some(*usage))
+            }
             _ => return,
         };
-        let Some(case) = seen.case.filter(|_| filter.admits_endpoint(&seen)) else { return };
-        let Some((model, requested_at)) = case.turn.model().zip(case.requested_at) else { return };
-        let time = seen.record.header.time;
+        let Some((model, latency)) = request.filter(|_| filter.admits_endpoint(&seen)) else { return };
         let day = self.zone.to_datetime(time.timestamp()).date();
         let row = self.rows.entry((day, model.clone())).or_insert_with(|| UsageRow::new(day, model.clone()));
         match answered {
-            Some(usage) => row.add(usage, time.since(requested_at)),
+            Some(usage) => row.add(usage, latency),
             None => row.failures += 1,
         }
     }

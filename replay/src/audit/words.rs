@@ -26,6 +26,8 @@ pub(super) fn summary(seen: &Seen) -> String {
         (Event::Endpoint(event), _) => of_endpoint(event, &who(header.endpoint.as_ref())),
         (Event::Conversation(conversation::Event::Queued { .. }), _) => "joined its conversation".into(),
         (Event::Conversation(conversation::Event::Released { .. }), _) => "made way for the next turn".into(),
+        (Event::Meeting(event), _) => super::meeting_words::summary(event, &who(header.endpoint.as_ref())),
+        (Event::Voice(_), _) => format!("{} enrolled a voice", who(header.endpoint.as_ref())),
         (Event::Text(_), _) => "stored a new version of the system text or the tool schemas".into(),
     }
 }
@@ -178,7 +180,9 @@ fn of_broker(event: &broker::Event, call: Option<&Call>) -> String {
             format!("rule {rule} allows {tool} {rate} until {expires}")
         }
         RuleRevoked { rule } => format!("rule {rule} was revoked"),
-        Spent { spend, .. } => format!("{} count against today's budgets", count(spend.tokens, "token")),
+        Spent { spend, .. } | SpentOnMeeting { spend, .. } => {
+            format!("{} count against today's budgets", count(spend.tokens, "token"))
+        }
         Resumed { by } => format!("{by} lifted the halt"),
     }
 }

@@ -15,7 +15,7 @@ use cos_engine::{
     ids::{Seq, Time},
     log::{LogError, Projections},
     machine::Machine,
-    projection::{Listing, settled_gate},
+    projection::{Listing, begun_meeting, settled_gate},
     record::{Entity, Head, Header, Record},
 };
 
@@ -87,6 +87,7 @@ impl<'a> Checker<'a> {
             ("gates", stored.settled_gates.len()),
             ("times", stored.minutes.len()),
             ("snapshots", stored.snapshots.len()),
+            ("meetings", stored.meetings.len()),
         ];
         let compared = sizes.into_iter().map(|(table, size)| (table, size as u64)).collect();
         Self {
@@ -153,6 +154,10 @@ impl<'a> Checker<'a> {
             let stored = self.stored.settled_gates.remove(&gate);
             self.expect("gates", seq, format_args!("the settlement of gate {gate}"), seq, stored);
         }
+        if let Some(meeting) = begun_meeting(record) {
+            let stored = self.stored.meetings.remove(&seq);
+            self.expect("meetings", seq, format_args!("the listing of meeting {meeting}"), meeting, stored);
+        }
         let minute = Time(time.0 - time.0 % MINUTE_MS);
         if Some(minute) > self.latest_minute {
             self.latest_minute = Some(minute);
@@ -191,7 +196,7 @@ impl<'a> Checker<'a> {
 
     fn finish(mut self) -> Report {
         self.settle_flag(None);
-        let Projections { mark, heads, unfinished, listings, settled_gates, minutes, snapshots } =
+        let Projections { mark, heads, unfinished, listings, settled_gates, minutes, snapshots, meetings } =
             std::mem::take(&mut self.stored);
         if mark > self.log.last() {
             self.differ("mark", format!("the index goes on to event {mark}, and the log ends before that"));
@@ -215,6 +220,7 @@ impl<'a> Checker<'a> {
         self.leftovers("gates", settled_gates.keys().map(|gate| format!("the settlement of gate {gate}")));
         self.leftovers("times", minutes.keys().map(|minute| format!("the minute {minute}")));
         self.leftovers("snapshots", snapshots.keys().map(|entity| format!("the snapshot of {entity}")));
+        self.leftovers("meetings", meetings.values().map(|id| format!("the listing of meeting {id}")));
         self.report
     }
 

@@ -8,13 +8,15 @@ use cos_engine::{
     driver::Folded,
     endpoint::Endpoint,
     event::Event,
-    ids::{ConversationId, Digest, EndpointId, Seq, Time, TurnId},
+    ids::{ConversationId, Digest, EndpointId, MeetingId, Seq, Time, TurnId, VoiceId},
     log::LogError,
     machine::Machine,
+    meeting::Meeting,
     record::{Entity, Header, Record},
     system::System,
     text::Text,
     turn::{State, Turn},
+    voice::Voice,
 };
 
 use crate::{ReplayError, source::Source};
@@ -48,6 +50,8 @@ pub struct World {
     pub endpoints: HashMap<EndpointId, Folded<Endpoint>>,
     pub conversations: HashMap<ConversationId, Folded<Conversation>>,
     pub texts: HashMap<Digest, Folded<Text>>,
+    pub meetings: HashMap<MeetingId, Folded<Meeting>>,
+    pub voices: HashMap<VoiceId, Folded<Voice>>,
     /// Only those that have not ended. The others are counted, and let go.
     pub turns: HashMap<TurnId, Folded<Turn>>,
     pub ended: BTreeMap<String, u64>,
@@ -117,6 +121,12 @@ impl World {
             }
             (Entity::Text(id), Event::Text(event)) => {
                 evolve(&mut self.texts, *id, record, event, witness).map(drop)
+            }
+            (Entity::Meeting(id), Event::Meeting(event)) => {
+                evolve(&mut self.meetings, *id, record, event, witness).map(drop)
+            }
+            (Entity::Voice(id), Event::Voice(event)) => {
+                evolve(&mut self.voices, *id, record, event, witness).map(drop)
             }
             (_, Event::Broker(event)) => evolve(&mut self.broker, (), record, event, witness).map(drop),
             (_, Event::System(event)) => evolve(&mut self.system, (), record, event, witness).map(drop),

@@ -4,7 +4,7 @@ use cos_engine::{
     driver::Folded,
     ids::Seq,
     journal::Records,
-    log::{Log, LogError},
+    log::{Audio, Log, LogError},
     record::Entity,
     system::{self, System},
 };
@@ -30,6 +30,12 @@ impl Keeper {
         let staging = self.rewrite_without(&forgotten, log)?;
         staging.commit()?;
         kept::erase(&self.home, &forgotten)?;
+        let audio = Audio::new(&self.home);
+        for (meeting, file) in audio.files()? {
+            if forgotten.names(&Entity::Meeting(meeting)) {
+                audio.delete(meeting, file)?;
+            }
+        }
 
         let log = Log::open(&self.home, self.entropy.clone())?;
         self.tell::<System>(&log, (), system::Event::Erased { through })?;

@@ -1,8 +1,11 @@
 //! Finds the entities that the owner means by what they ask to forget.
 
+use std::collections::HashSet;
+
 use cos_engine::{
-    ids::{ConversationId, Seq, Time, TurnId},
+    ids::{ConversationId, MeetingId, Seq, Time, TurnId, VoiceId},
     log::{Log, LogError, salvage::ArchiveFile},
+    meeting,
     projection::Listing,
     record::{Body, Entity, Record},
     refusal::{Error, Refusal},
@@ -14,8 +17,10 @@ use super::{KeepError, Keeper, Result, kept, swap};
 pub enum Subject {
     Turn(TurnId),
     Conversation(ConversationId),
-    /// The turns that began before this.
+    /// The turns and meetings that began before this.
     Before(Time),
+    Meeting(MeetingId),
+    Voice(VoiceId),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -25,25 +30,45 @@ pub struct Selection {
     /// A repair kept files that nobody can read, and they will go whole.
     pub has_damaged_files: bool,
     is_known: bool,
+    dictations: Vec<[Entity; 2]>,
 }
 
 impl Selection {
-    pub fn turns(&self) -> usize {
-        self.entities.iter().filter(|entity| matches!(entity, Entity::Turn(_))).count()
+    pub fn count(&self, is_of_kind: impl Fn(&Entity) -> bool) -> u64 {
+        self.entities.iter().filter(|entity| is_of_kind(entity)).count() as u64
     }
 
     fn consider(&mut self, record: &Record, subject: Subject) -> Result<(), LogError> {
-        let Some(listing) = Listing::of(record)? else { return Ok(()) };
-        let is_meant = match subject {
-            Subject::Turn(turn) => listing.turn == turn,
-            Subject::Conversation(conversation) => listing.conversation == conversation,
-            Subject::Before(time) => record.header.time < time,
+        let header = &record.header;
+        let is_meant = match (&header.entity, subject) {
+            (Entity::Turn(id), Subject::Turn(wanted)) => *id == wanted && header.previous.is_none(),
+            (Entity::Turn(_), Subject::Conversation(id)) => {
+                Listing::of(record)?.is_some_and(|it| it.conversation == id)
+            }
+            (Entity::Turn(_) | Entity::Meeting(_), Subject::Before(time)) => {
+                header.previous.is_none() && header.time < time
+            }
+            (Entity::Meeting(id), Subject::Meeting(wanted)) => *id == wanted,
+            (Entity::Voice(id), Subject::Voice(wanted)) => *id == wanted,
+            _ => false,
         };
         self.is_known |= is_meant;
         if is_meant && matches!(record.body(), Body::Sealed(_)) {
-            self.entities.push(Entity::Turn(listing.turn));
+            self.entities.push(header.entity.clone());
+        }
+        if let Entity::Meeting(_) = header.entity
+            && let meeting::Event::Submitted { turn } = record.event(None)?
+        {
+            self.dictations.push([header.entity.clone(), Entity::Turn(turn)]);
         }
         Ok(())
+    }
+
+    /// A dictation and its turn hold the same words, so neither goes alone.
+    fn add_dictations(&mut self) {
+        let meant: HashSet<_> = self.entities.iter().cloned().collect();
+        let pairs = self.dictations.drain(..).filter(|pair| pair.iter().any(|it| meant.contains(it)));
+        self.entities.extend(pairs.flatten());
     }
 }
 
@@ -66,10 +91,15 @@ impl Keeper {
                 return Err(Error::from(Refusal::UnknownTurn(id)).into());
             }
             Subject::Conversation(_) if !selection.is_known => return Err(KeepError::UnknownConversation),
+            Subject::Meeting(id) if !selection.is_known => {
+                return Err(Error::from(Refusal::UnknownMeeting(id)).into());
+            }
+            Subject::Voice(_) if !selection.is_known => return Err(Error::from(Refusal::UnknownVoice).into()),
             _ if selection.entities.is_empty() => return self.nothing_left(log),
             Subject::Conversation(id) => selection.entities.push(Entity::Conversation(id)),
-            Subject::Turn(_) | Subject::Before(_) => {}
+            _ => {}
         }
+        selection.add_dictations();
         selection.entities.sort();
         selection.entities.dedup();
         swap::check_room(&self.home)?;

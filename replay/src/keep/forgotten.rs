@@ -22,6 +22,10 @@ impl Forgotten {
         }
     }
 
+    pub fn names(&self, entity: &Entity) -> bool {
+        self.0.contains_key(entity)
+    }
+
     pub fn erase(&self, page: &Page) -> Page {
         self.erase_by(page, Record::seq)
     }

@@ -96,6 +96,15 @@ impl Models for Embedded {
         prepared.await.unwrap_or_else(|_| Err(crashed()))
     }
 
+    async fn choose_unattended(&self) -> Result<Arc<dyn Model>, ModelError> {
+        if self.0.config.model.is_none() && self.needs_download() {
+            return Err(unavailable(
+                "there is no model; add one to config.toml, or let `cos chat` download one",
+            ));
+        }
+        self.choose().await
+    }
+
     fn status(&self) -> ModelStatus {
         self.0.state.lock().status.clone()
     }

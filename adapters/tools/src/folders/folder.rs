@@ -1,4 +1,4 @@
-//! The files of one folder, for the length of one call.
+//! The files of one folder, for the length of one piece of work.
 
 use std::{
     io::{self, Read, Write},
@@ -18,15 +18,20 @@ use super::{
     path::{self, is_markdown, or_top},
     text::Text,
 };
-use crate::{
-    builtin::Call,
-    limits::{FILE_BYTES, FILE_START_BYTES},
-};
+use crate::limits::{FILE_BYTES, FILE_START_BYTES};
 
 pub struct Folder<'a> {
     root: Dir,
     kind: Kind<'a>,
-    call: &'a Call,
+    writer: Writer,
+}
+
+/// On whose behalf files are written.
+pub struct Writer {
+    /// Names its drafts.
+    pub id: String,
+    /// What it writes may repeat outside text.
+    pub tainted: bool,
 }
 
 enum Kind<'a> {
@@ -35,13 +40,13 @@ enum Kind<'a> {
 }
 
 impl<'a> Folder<'a> {
-    pub fn of_notes(root: &Path, call: &'a Call) -> Result<Self, FolderError> {
-        Ok(Self { root: open(root, "notes".into())?, kind: Kind::Notes, call })
+    pub fn of_notes(root: &Path, writer: Writer) -> Result<Self, FolderError> {
+        Ok(Self { root: open(root, "notes".into())?, kind: Kind::Notes, writer })
     }
 
-    pub fn granted(grant: &'a Grant, files: &FilesConfig, call: &'a Call) -> Result<Self, FolderError> {
+    pub fn granted(grant: &'a Grant, files: &FilesConfig, writer: Writer) -> Result<Self, FolderError> {
         let root = open(&grant.root, format!("files.{}", grant.name))?;
-        Ok(Self { root, kind: Kind::Granted(grant, Fence::around(grant, files)?), call })
+        Ok(Self { root, kind: Kind::Granted(grant, Fence::around(grant, files)?), writer })
     }
 
     pub fn is_trusted(&self) -> bool {
@@ -154,7 +159,7 @@ impl<'a> Folder<'a> {
 
     /// Other formats have no line that is sure to be harmless. An untrusted folder needs no mark.
     fn marks(&self, path: &Path) -> bool {
-        self.call.tainted && self.is_trusted() && is_markdown(path)
+        self.writer.tainted && self.is_trusted() && is_markdown(path)
     }
 
     fn resolve_file(&self, given: &str) -> Result<PathBuf, FolderError> {
@@ -182,7 +187,7 @@ impl<'a> Folder<'a> {
         if text.len() > FILE_BYTES {
             return Err(FolderError::TooLarge);
         }
-        let draft = path.with_file_name(format!(".cos-{}.tmp", self.call.id));
+        let draft = path.with_file_name(format!(".cos-{}.tmp", self.writer.id));
         self.root.create_dir_all(path.parent().unwrap_or(path))?;
         let mut file = self.root.create(&draft)?;
         let put_in_place = || {
@@ -194,7 +199,7 @@ impl<'a> Folder<'a> {
         };
         if let Err(error) = put_in_place() {
             if let Err(error) = self.root.remove_file(&draft) {
-                tracing::warn!(call = %self.call.id, kind = %error.kind(), "a file's draft was left behind");
+                tracing::warn!(writer = %self.writer.id, kind = %error.kind(), "a file's draft was left behind");
             }
             return Err(error);
         }

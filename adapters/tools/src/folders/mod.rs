@@ -8,6 +8,7 @@ mod edit;
 mod error;
 mod fence;
 mod files;
+mod filing;
 mod folder;
 mod list;
 pub mod notes;
@@ -29,8 +30,14 @@ use cos_engine::{
 };
 use tokio::{sync::Mutex, task::spawn_blocking, time::timeout};
 
-pub use self::files::{FilesConfig, Grant};
-use self::{error::FolderError, folder::Folder};
+use self::{
+    error::FolderError,
+    folder::{Folder, Writer},
+};
+pub use self::{
+    files::{FilesConfig, Grant},
+    filing::NotesFiling,
+};
 use crate::{
     builtin::{Call, Entry, Runner, Switch},
     limits::FOLDER_TIMEOUT,
@@ -120,11 +127,12 @@ impl Runner for FolderTool {
 impl Job {
     /// The folder that a model's path is in, and the rest of that path.
     fn locate<'a>(&self, given: &'a str) -> Result<(Folder<'_>, &'a str), FolderError> {
+        let writer = Writer { id: self.call.id.to_string(), tainted: self.call.tainted };
         match &*self.rules {
-            Rules::Notes(root) => Ok((Folder::of_notes(root, &self.call)?, given)),
+            Rules::Notes(root) => Ok((Folder::of_notes(root, writer)?, given)),
             Rules::Files(files) => {
                 let (grant, inside) = files.locate(given)?;
-                Ok((Folder::granted(grant, files, &self.call)?, inside))
+                Ok((Folder::granted(grant, files, writer)?, inside))
             }
         }
     }

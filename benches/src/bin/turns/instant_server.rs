@@ -29,6 +29,7 @@ pub async fn serve(home: PathBuf) -> Result<()> {
         local_may_answer: false,
     };
     let ports = || Ports {
+        meetings: None,
         clock: Arc::new(SystemClock),
         models: Arc::new(InstantModel::default()),
         tools: Arc::new(InstantTool::default()),

@@ -120,7 +120,13 @@ impl Api {
 
     /// One turn from its beginning, with its deltas.
     pub async fn follow(&self, turn_id: &str) -> Result<Feed, Status> {
-        self.feed(v1::SubscribeRequest { start: None, turn_id: turn_id.into(), deltas: true }).await
+        self.feed(v1::SubscribeRequest {
+            start: None,
+            turn_id: turn_id.into(),
+            deltas: true,
+            ..Default::default()
+        })
+        .await
     }
 
     async fn feed(&self, request: v1::SubscribeRequest) -> Result<Feed, Status> {

@@ -1,4 +1,5 @@
 mod files;
+mod filing;
 mod marks;
 mod notes;
 

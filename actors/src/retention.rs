@@ -1,0 +1,44 @@
+//! Deletes the audio that has expired. A file whose meeting the log does not know is left alone.
+
+use std::{sync::Arc, time::Duration};
+
+use cos_engine::{
+    driver::Folded,
+    meeting::{Command, Meeting},
+    refusal::Error,
+};
+
+use crate::{core::Core, runtime::blocking};
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60 * 60);
+
+pub async fn run(core: Arc<Core>) {
+    loop {
+        if let Err(cause) = sweep(&core).await {
+            tracing::warn!("expired audio stays for now: {cause}");
+        }
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+    }
+}
+
+async fn sweep(core: &Arc<Core>) -> Result<(), Error> {
+    let shared = core.clone();
+    for (id, file) in blocking(move || shared.audio.files()).await?? {
+        let load = async || {
+            let log = core.log.clone();
+            blocking(move || Folded::<Meeting>::load(&*log, id)).await?
+        };
+        let mut meeting = load().await?.state;
+        if !meeting.is_discarded && meeting.audio_expires().is_some_and(|time| time <= core.ports.clock.now())
+        {
+            core.command::<Meeting>(id, Command::ExpireAudio).await?;
+            meeting = load().await?.state;
+        }
+        if file < meeting.recording.file || meeting.is_discarded {
+            core.log.durable(meeting.seq).await?;
+            let shared = core.clone();
+            blocking(move || shared.audio.delete(id, file)).await??;
+        }
+    }
+    Ok(())
+}
