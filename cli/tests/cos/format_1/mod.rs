@@ -1,14 +1,18 @@
-//! The recorded home in `fixtures/format-1`. A failure here means that existing homes would no longer
+//! The recorded homes in `fixtures/format-1`. A failure here means that existing homes would no longer
 //! read as they did: change the code back, not the recording.
 
 mod record;
 mod shapes;
 
-use std::{collections::BTreeSet, fs, path::PathBuf};
+use std::{collections::BTreeSet, fs, path::PathBuf, sync::Arc};
 
+use cos_actors::SystemEntropy;
 use cos_engine::{
+    driver::Folded,
     event::Event,
-    log::Format,
+    journal::Journal,
+    log::{Audio, Format, Layout, Log},
+    meeting::{Meeting, render},
     record::{Body, Record},
 };
 use serde_json::{Value, json};
@@ -21,24 +25,33 @@ use crate::{
 /// Content longer than this is pinned by its hash.
 const QUOTED_BYTES: usize = 600;
 
-fn fixture(name: &str) -> PathBuf {
-    PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/format-1")).join(name)
+/// Oldest first.
+const RECORDINGS: [&str; 2] = ["first", "second"];
+const FIRST: &str = RECORDINGS[0];
+
+fn fixture(recording: &str, name: &str) -> PathBuf {
+    PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/format-1")).join(recording).join(name)
 }
 
-fn pinned(name: &str) -> Vec<Value> {
-    fs::read_to_string(fixture(name))
+fn pinned(recording: &str, name: &str) -> Vec<Value> {
+    fs::read_to_string(fixture(recording, name))
         .unwrap()
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
 }
 
-fn recorded_home() -> Home {
-    let home = home();
-    let files = home.files(fixture("home").to_str().unwrap());
-    COPIES.iter().for_each(|copy| put(&home, copy, &files, &fixture("home").join(copy)));
-    fs::copy(fixture("home/key"), home.path("key")).unwrap();
+fn recorded_home(recording: &str) -> Home {
+    let (home, recorded) = (home(), fixture(recording, "home"));
+    let files = home.files(recorded.to_str().unwrap());
+    COPIES.iter().chain(&["audio"]).for_each(|copy| put(&home, copy, &files, &recorded.join(copy)));
+    fs::copy(recorded.join("key"), home.path("key")).unwrap();
     home
+}
+
+fn lacking_kinds(events: impl Iterator<Item = Value>) -> Vec<String> {
+    let recorded: BTreeSet<_> = events.map(|event| event["kind"].as_str().unwrap().to_owned()).collect();
+    Event::kinds().filter(|kind| !recorded.contains(kind)).collect()
 }
 
 /// Every record in full, by the names of its fields.
@@ -82,26 +95,48 @@ fn state(home: &Home) -> Vec<Value> {
 }
 
 #[test]
-fn it_verifies_and_every_event_reads_as_it_did() {
-    let home = recorded_home();
-    let verdict = home.json(&["verify"]);
-    assert_eq!(json!([verdict["seq"], verdict["head"]]), pinned("head.jsonl")[0]);
-    let (events, pinned) = (events(&home), pinned("events.jsonl"));
-    assert_eq!(events.len(), pinned.len());
-    events.iter().zip(&pinned).for_each(|(event, pinned)| assert_eq!(event, pinned));
+fn each_verifies_and_every_event_reads_as_it_did() {
+    for recording in RECORDINGS {
+        let home = recorded_home(recording);
+        let verdict = home.json(&["verify"]);
+        assert_eq!(json!([verdict["seq"], verdict["head"]]), pinned(recording, "head.jsonl")[0]);
+        let (events, pinned) = (events(&home), pinned(recording, "events.jsonl"));
+        assert_eq!(events.len(), pinned.len());
+        events.iter().zip(&pinned).for_each(|(event, pinned)| assert_eq!(event, pinned));
+        home.run(&["replay"]).succeeded();
+    }
 }
 
 #[test]
-fn it_has_every_kind_of_event() {
-    let events = pinned("events.jsonl");
-    let recorded: BTreeSet<_> = events.iter().map(|event| event["kind"].as_str().unwrap()).collect();
-    assert_eq!(Event::kinds().filter(|kind| !recorded.contains(kind.as_str())).collect::<Vec<_>>(), [""; 0]);
+fn together_they_have_every_kind_of_event() {
+    assert_eq!(
+        lacking_kinds(RECORDINGS.iter().flat_map(|recording| pinned(recording, "events.jsonl"))),
+        [""; 0]
+    );
 }
 
 #[test]
-fn it_replays_to_the_same_state_and_carries_on() {
-    let home = recorded_home();
-    assert_eq!(state(&home), pinned("state.jsonl"));
+fn a_recorded_meeting_has_its_words_and_its_audio() {
+    let home = recorded_home("second");
+    let layout = Layout::new(home.root());
+    let log = Log::open(&layout, Arc::new(SystemEntropy)).unwrap();
+    let meeting = Folded::<Meeting>::load(&log, record::MEETING).unwrap().state;
+    assert_eq!(render::plain(&meeting), "Sam: polished\nSam: rough");
+    assert_eq!(
+        meeting.noting.notes.map(|notes| (notes.summary, notes.actions.len())),
+        Some(("The whole.".into(), 2))
+    );
+    let place = meeting.recording.get(2).unwrap().chunk.place;
+    assert_eq!(
+        Audio::new(&layout).read(meeting.id, 2, place, log.sealing().0).unwrap().unwrap(),
+        record::AUDIO
+    );
+}
+
+#[test]
+fn the_first_replays_to_the_same_state_and_carries_on() {
+    let home = recorded_home(FIRST);
+    assert_eq!(state(&home), pinned(FIRST, "state.jsonl"));
     home.run(&["replay"]).succeeded();
 
     let _server = home.serve();
@@ -112,15 +147,15 @@ fn it_replays_to_the_same_state_and_carries_on() {
     assert_eq!(home.phone.sent()[0].text, "still waiting");
     home.json(&["ask", "and now?", "--conversation", "kept"]);
     assert!(home.model.requests().pop().unwrap().body.to_string().contains("You said: hello"));
-    home.json(&["verify", "--expect", pinned("head.jsonl")[0][1].as_str().unwrap()]);
+    home.json(&["verify", "--expect", pinned(FIRST, "head.jsonl")[0][1].as_str().unwrap()]);
 }
 
 #[test]
 fn either_copy_alone_gives_it_all() {
     for copy in COPIES {
-        let home = recorded_home();
+        let home = recorded_home(FIRST);
         remove(&home, copy);
-        assert_eq!(home.json(&["repair"])["head"], pinned("head.jsonl")[0][1]);
-        assert!(events(&home).starts_with(&pinned("events.jsonl")));
+        assert_eq!(home.json(&["repair"])["head"], pinned(FIRST, "head.jsonl")[0][1]);
+        assert!(events(&home).starts_with(&pinned(FIRST, "events.jsonl")));
     }
 }

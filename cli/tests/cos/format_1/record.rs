@@ -1,126 +1,145 @@
-//! Records the home, with the real binary. `docs/format.md` says when that may be done.
+//! Records the newest home, which has the kinds of event that the ones before it lack. `docs/format.md` says when
+//! that may be done.
 
-use std::fs;
+use std::{fs, sync::Arc, time::Duration};
 
+use cos_actors::{SystemClock, SystemEntropy};
 use cos_engine::{
-    limits,
-    turn::{Command, Turn},
+    broker::{self, Broker},
+    driver::{Driver, Folded},
+    ids::{EndpointId, MeetingId, TurnId, VoiceId},
+    journal::Journal,
+    log::{Audio, Layout, Log},
+    machine::{Boot, Context},
+    meeting::{
+        Answer, Asked, Chunk, Command, Hearing, Job, Kind, Line, Meeting, Renaming, Save, Spot, Wishes,
+        Words,
+        notes::{Item, Notes},
+    },
+    policy::{Day, Policy, Spend},
+    ports::{Clock, speech::Voiceprint},
+    voice::{Enroll, Sample, Voice},
 };
-use cos_proto::v1::{self, feed_client::FeedClient};
 use serde_json::{Value, json};
 
-use super::{events, fixture, recorded_home, shapes::shapes, state};
+use super::{RECORDINGS, events, fixture, lacking_kinds, pinned, shapes::shapes};
 use crate::{harness::*, keeping::files::*};
 
 /// It is in the repository, so it protects nothing.
 const TEST_KEY: &str = "7e577e577e577e577e577e577e577e577e577e577e577e577e577e577e577e57\n";
-
-const POLICY: &str = r#"
-[gates]
-lifetime = "1000000h"
-[budgets]
-day = { tokens = 1000000000 }
-[tools.phone]
-crash.policy = "deny"
-answer.check = { tool = "list_sms", match = { call_id = "{call_id}" } }
-"#;
+pub const MEETING: MeetingId = MeetingId([1; 8]);
+pub const AUDIO: &[u8] = b"a chunk";
 
 /// It always runs, so that it still works when it is needed. It saves only if `COS_RECORD_FORMAT` is set.
 #[tokio::test]
-async fn the_script_gives_every_kind_of_event() {
-    let never = Hold::default();
-    let home = home_with(move |request| match said(request) {
-        "think" => obey(request).after(&never),
-        "fail" => Reply::error(401, r#"{"error": {"message": "no such key"}}"#),
-        text if text.starts_with("long") => Reply::text("That is long."),
-        _ => obey(request),
-    });
-    home.configure(|usual| usual + POLICY);
+async fn the_script_gives_every_kind_of_event_that_is_new() {
+    let home = home();
     fs::write(home.path("key"), TEST_KEY).unwrap();
-    live_through_everything(&home).await;
-    let recorded: Vec<_> = events(&home).into_iter().map(|event| event["kind"].clone()).collect();
-    cos_engine::event::Event::kinds().for_each(|kind| assert!(recorded.contains(&json!(kind)), "no {kind}"));
+    live_through_the_rest(&home).await;
+    let (newest, released) = RECORDINGS.split_last().unwrap();
+    let earlier = released.iter().flat_map(|recording| pinned(recording, "events.jsonl"));
+    assert_eq!(lacking_kinds(earlier.chain(events(&home))), [""; 0]);
     if std::env::var_os("COS_RECORD_FORMAT").is_some() {
-        save(&home);
+        save(&home, newest);
     }
 }
 
-async fn live_through_everything(home: &Home) {
-    let ask = |conversation, text: &str| {
-        home.run(&["--json", "ask", "--conversation", conversation, text]).object()
-    };
-    let start =
-        |conversation, text: &str| home.json(&["ask", "--no-wait", "--conversation", conversation, text]);
-    let server = home.serve();
-    home.json(&["ask", "hello", "--key", "first", "--conversation", "kept"]);
-    ask("long", &"long, ol\u{e1}! ".repeat(2000));
-    ask("errands", "fail");
-    ask("errands", "call phone_list_sms {}\ncall no_such_tool {}");
-    answer(home, &["approve"], &ask("errands", &text_sam("approved")));
-    answer(home, &["deny", "--reason", "not now"], &ask("errands", &text_sam("denied")));
-    let edit = ["approve", "--arguments", r#"{"to":"Sam","text":"edited"}"#];
-    answer(home, &edit, &ask("errands", &text_sam("original")));
-    answer(home, &["approve"], &ask("errands", r#"call phone_answer {"content":[]}"#));
-    ask("errands", "call phone_crash {}\ncall phone_send_sms {}");
-    let conditions = ["--when", "to=Sam", "--when", "text~by*", "--for", "365d"];
-    let rule = home.json(&[&["rule", "add", "phone.send_sms"], &conditions[..]].concat());
-    ask("errands", &text_sam("by-rule"));
-    home.json(&["rule", "revoke", rule["rule_id"].as_str().unwrap()]);
-    let regretted = ask("kept", "something to forget");
-    home.json(&["forget", "--turn", turn_id(&regretted), "--yes"]);
-
-    for command in [&["add", "pad"][..], &["add", "script", "--role", "program"], &["revoke", "script"]] {
-        home.json(&[&["endpoint"], command].concat());
-    }
-    let cursor = home.json(&["status"])["cursor"].as_str().unwrap().into();
-    let pad = Api::with_token(&server, &home.token("pad"));
-    FeedClient::new(pad.link()).acknowledge(v1::AcknowledgeRequest { cursor }).await.unwrap();
-
-    let (mut server, asked) = (server, home.model.requests().len());
-    let parked = start("thoughts", "think");
-    for nth in 1..=limits::INTERRUPTIONS_PER_ROUND {
-        home.model.wait_for_request(asked + usize::from(nth));
-        server.kill();
-        server = home.serve();
-    }
-    assert_eq!(wait_for(home, &parked)["parked"], true);
-    home.json(&["cancel", turn_id(&parked)]);
-
-    let hangs = |count| {
-        wait_until("a tool to hang", || home.phone.calls().iter().filter(|it| *it == "hang").count() == count)
-    };
-    let cancelled = start("errands", r#"call phone_hang {"nth": 1}"#);
-    hangs(1);
-    home.json(&["cancel", turn_id(&cancelled)]);
-    let recovered = start("errands", r#"call phone_hang {"nth": 2}"#);
-    hangs(2);
-    server.kill();
-    // Only a race with a halt gets the real broker to do this.
-    tell::<Turn>(home, turn_id(&recovered).parse().unwrap(), Command::Withhold { call: 0, attempt: 1 });
-
-    remove(home, "archive");
-    home.json(&["repair"]);
-    let server = home.serve();
-    let held = ask("held", "call phone_list_sms {}");
-    home.json(&["resume"]);
-    wait_until("the write to be asked about", || !home.list(&["gates"]).is_empty());
-    answer(home, &["approve", "--happened"], &wait_for(home, &recovered));
-    wait_until("the held turn to end", || wait_for(home, &held)["state"] == "completed");
-    home.json(&["halt"]);
-    home.json(&["resume"]);
-    ask("waiting", &text_sam("still waiting"));
-    server.stop();
+async fn live_through_the_rest(home: &Home) {
+    let turn = home.ask("hello");
+    hold_meetings(home, turn_id(&turn).parse().unwrap());
 }
 
-fn save(home: &Home) {
+/// The commands stand in for a recogniser and a model, and for a week going by.
+fn hold_meetings(home: &Home, turn: TurnId) {
+    let sample = |name: &str| Sample {
+        name: name.into(),
+        print: Voiceprint { model: "test".into(), vector: vec![-1, 2] },
+    };
+    tell::<Voice>(home, VoiceId([1; 8]), Enroll { by: EndpointId::HOST, sample: sample("Sam") });
+    let (endpoint, spend) = (EndpointId::HOST, Spend { tokens: 3, cost_micros: 4 });
+    tell::<Broker>(
+        home,
+        (),
+        broker::Command::SpendOnMeeting { meeting: MEETING, endpoint, day: Day(1), spend },
+    );
+
+    let layout = Layout::new(home.root());
+    let (log, policy) = (Log::open(&layout, Arc::new(SystemEntropy)).unwrap(), &Policy::default());
+    let tell_later = |id, wait, command| {
+        let context = Context {
+            now: SystemClock.now().after(wait),
+            boot: Boot::default(),
+            log: log.position(),
+            policy,
+        };
+        Driver::<Meeting>::once(&log, id, command, &context).unwrap();
+    };
+    let tell = |id, command| tell_later(id, Duration::ZERO, command);
+    let lines =
+        |text: &str| vec![Line { start_ms: 1, end_ms: 2, speaker: Some("Them".into()), text: text.into() }];
+    let record = |id, kind, numbers: &[u32]| {
+        tell(
+            id,
+            Command::Begin {
+                by: EndpointId::HOST,
+                kind,
+                title: "Ol\u{e1}".into(),
+                started: SystemClock.now(),
+                utc_offset_minutes: -60,
+            },
+        );
+        for &number in numbers {
+            let place = Audio::new(&layout).append((id, 0), number, AUDIO.into(), log.sealing()).unwrap();
+            let chunk = Chunk { digest: log.sealing().0.chunk_digest(AUDIO), begins_file: true, place };
+            tell(id, Command::StoreChunk { number, chunk, speaker: Some("Them".into()) });
+            tell(id, Command::PassGap { before: number + 2 });
+            let words = Words { lines: lines("rough"), new_voices: vec![sample("Speaker 1")], flaw: None };
+            let (from, to, model) = (Spot::before(number), Spot::before(number + 1), Some("small".into()));
+            tell(id, Command::Recognised(Hearing { from, to, is_last: true, samples: 16_000, model, words }));
+        }
+        let wishes = Wishes { title: "Plans".into(), conversation: "kept".into() };
+        tell(id, Command::Save(Save { chunks: 1, submit: kind == Kind::Dictation, recover: false, wishes }));
+        tell(id, Command::Conclude);
+    };
+
+    record(MEETING, Kind::Meeting, &[0, 2]);
+    tell(MEETING, Command::Fail { job: Job::TakeNotes, is_lasting: true, cause: "no model".into() });
+    tell(MEETING, Command::Save(Save { recover: true, ..Save::default() }));
+    let item =
+        Item { text: "Call".into(), at_ms: 1, owner: Some("Them".into()), due: Some("2027-02-01".into()) };
+    let notes = Notes { summary: "A part.".into(), actions: vec![item], ..Notes::default() };
+    let parts = [Some(2), None].map(|next_ms| Answer::Part { notes: notes.clone(), next_ms });
+    for answer in parts.into_iter().chain([Answer::Merged { count: 2, summary: "The whole.".into() }]) {
+        let at = Folded::<Meeting>::load(&log, MEETING).unwrap().state.noting.progress;
+        let asked = Asked { model: "test/notes".into(), usage: None, spend: Spend::default(), took_ms: 5 };
+        tell(MEETING, Command::Noted { at, asked, answer: Some(answer) });
+    }
+    tell(
+        MEETING,
+        Command::Polished { from: Spot::before(0), model: Some("large".into()), lines: lines("polished") },
+    );
+    tell(MEETING, Command::SkipPolish);
+    tell(MEETING, Command::Rename(Renaming { from: "Them".into(), to: "Sam".into() }));
+    tell(MEETING, Command::Filed { edition: 1, path: Some("meetings/plans.md".into()) });
+
+    let dictation = MeetingId([2; 8]);
+    record(dictation, Kind::Dictation, &[0]);
+    tell(dictation, Command::Submitted(turn));
+    tell_later(dictation, Duration::from_hours(72), Command::ExpireAudio);
+    tell(dictation, Command::Discard);
+    log.close().unwrap();
+}
+
+fn save(home: &Home, recording: &str) {
     let lines = |values: Vec<Value>| values.iter().map(|value| format!("{value}\n")).collect::<String>();
-    let verdict = home.json(&["verify"]);
-    for copy in COPIES {
-        put(home, fixture("home").join(copy).to_str().unwrap(), &home.files(copy), &home.path(copy));
+    let (verdict, path) = (home.json(&["verify"]), |name: &str| fixture(recording, name));
+    for copy in COPIES.into_iter().chain(["audio"]) {
+        put(home, path("home").join(copy).to_str().unwrap(), &home.files(copy), &home.path(copy));
     }
-    fs::write(fixture("home/key"), TEST_KEY).unwrap();
-    fs::write(fixture("head.jsonl"), lines(vec![json!([verdict["seq"], verdict["head"]])])).unwrap();
-    fs::write(fixture("events.jsonl"), lines(events(home))).unwrap();
-    fs::write(fixture("state.jsonl"), lines(state(&recorded_home()))).unwrap();
-    fs::write(fixture("shapes.txt"), shapes().join("\n") + "\n").unwrap();
+    fs::write(path("home/key"), TEST_KEY).unwrap();
+    fs::write(path("head.jsonl"), lines(vec![json!([verdict["seq"], verdict["head"]])])).unwrap();
+    fs::write(path("events.jsonl"), lines(events(home))).unwrap();
+    let released = fs::read_to_string(fixture(RECORDINGS[0], "shapes.txt")).unwrap();
+    let new_shapes = shapes().into_iter().filter(|shape| !released.lines().any(|line| line == shape));
+    fs::write(path("shapes.txt"), new_shapes.map(|shape| shape + "\n").collect::<String>()).unwrap();
 }

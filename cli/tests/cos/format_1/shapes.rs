@@ -3,14 +3,14 @@
 use std::fs;
 
 use cos_engine::{
-    broker, codec, conversation, endpoint, policy,
+    broker, codec, conversation, endpoint, meeting, policy,
     ports::{model, tool},
     record::{Body, Entity},
-    system, text, turn,
+    system, text, turn, voice,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::fixture;
+use super::{RECORDINGS, fixture};
 
 /// What zeros decode to, with the fields in their stored order.
 fn shape<T: Serialize + DeserializeOwned>(first_byte: u8) -> Option<String> {
@@ -32,6 +32,9 @@ pub fn shapes() -> Vec<String> {
     pin!((0..250) => turn::Event, turn::Origin, turn::Proposal, turn::Flaw, turn::Ending);
     pin!((0..250) => turn::Flag, broker::Test, policy::Wire, policy::Finding);
     pin!((0..1) => turn::Request, turn::Output, model::ToolCall, model::ProviderState, model::Usage, broker::Condition);
+    pin!((0..250) => meeting::Event, meeting::Kind, meeting::Job, voice::Event);
+    pin!((0..1) => meeting::Words, meeting::Line, meeting::Wishes, meeting::Renaming, voice::Sample);
+    pin!((0..1) => meeting::notes::Notes, meeting::notes::Item);
     lines
 }
 
@@ -39,7 +42,9 @@ pub fn shapes() -> Vec<String> {
 #[test]
 fn no_stored_variant_or_field_has_moved() {
     let now = shapes();
-    for pinned in fs::read_to_string(fixture("shapes.txt")).unwrap().lines() {
+    let pinned =
+        RECORDINGS.map(|recording| fs::read_to_string(fixture(recording, "shapes.txt")).unwrap()).concat();
+    for pinned in pinned.lines() {
         assert!(now.iter().any(|line| line == pinned), "no longer stored like this: {pinned}");
     }
 }
