@@ -5,8 +5,8 @@ use std::{error::Error as _, net::SocketAddr};
 use anyhow::{Context, Result};
 use cos_proto::v1::{
     self, audit_client::AuditClient, control_client::ControlClient, endpoints_client::EndpointsClient,
-    feed_client::FeedClient, gates_client::GatesClient, meetings_client::MeetingsClient,
-    rules_client::RulesClient, turns_client::TurnsClient, upkeep_client::UpkeepClient,
+    feed_client::FeedClient, gates_client::GatesClient, rules_client::RulesClient, turns_client::TurnsClient,
+    upkeep_client::UpkeepClient,
 };
 use tonic::{
     Code, Request, Status,
@@ -54,7 +54,6 @@ impl Client {
 
     services!(turns: TurnsClient, gates: GatesClient, feed: FeedClient, control: ControlClient);
     services!(endpoints: EndpointsClient, audit: AuditClient, rules: RulesClient, upkeep: UpkeepClient);
-    services!(meetings: MeetingsClient);
 
     pub async fn status(&self) -> Result<v1::Status, Status> {
         Ok(self.control().get_status(v1::GetStatusRequest {}).await?.into_inner())

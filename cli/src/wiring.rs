@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use cos_actors::{Ports, SystemClock};
+use cos_actors::{MeetingPorts, Ports, SystemClock};
 use cos_engine::{
     policy::Policy,
     ports::{
@@ -13,8 +13,8 @@ use cos_engine::{
     redact::Redactor,
 };
 use cos_models::{DEFAULT_CANDIDATES, Fixed, HuggingFace, OnDemand, OpenAi, OpenAiConfig};
-use cos_speech::Whisper;
-use cos_tools::{Builtin, BuiltinConfig, McpConfig, Tools};
+use cos_speech::{Whisper, audio::Formats};
+use cos_tools::{Builtin, BuiltinConfig, McpConfig, NotesFiling, Tools};
 
 use crate::config::{Choice, Config, Kind};
 
@@ -26,6 +26,7 @@ pub struct Wiring {
     models: Arc<dyn Models>,
     builtin: BuiltinConfig,
     servers: Vec<McpConfig>,
+    meetings: Option<MeetingPorts>,
 }
 
 impl Wiring {
@@ -35,6 +36,7 @@ impl Wiring {
         Ok(Self {
             servers: config.mcp_servers(&mut secrets)?,
             builtin: config.builtin(&mut secrets)?,
+            meetings: Some(meeting_ports(config)?),
             models,
             secrets,
         })
@@ -49,6 +51,7 @@ impl Wiring {
             models: Arc::new(models),
             builtin: BuiltinConfig::default(),
             servers: Vec::new(),
+            meetings: None,
         }
     }
 
@@ -56,7 +59,7 @@ impl Wiring {
         Ports {
             clock: Arc::new(SystemClock),
             models: self.models,
-            meetings: None,
+            meetings: self.meetings,
             tools: Arc::new(Tools::start(Builtin::new(self.builtin, redactor), self.servers)),
         }
     }
@@ -66,9 +69,17 @@ pub fn policy(config: &Config) -> Result<Policy> {
     config.policy(cos_tools::handling())
 }
 
-#[expect(dead_code, reason = "no command listens yet")]
 pub fn recogniser(config: &Config) -> Result<Arc<dyn Recogniser>> {
     Ok(Arc::new(Whisper::new(config.whisper()?, Arc::new(HuggingFace::from_env()))))
+}
+
+fn meeting_ports(config: &Config) -> Result<MeetingPorts> {
+    Ok(MeetingPorts {
+        codecs: Arc::new(Formats),
+        recogniser: recogniser(config)?,
+        voiceprinter: None,
+        filing: Arc::new(NotesFiling::new(config.notes()?)),
+    })
 }
 
 fn configured_models(config: &Config, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {

@@ -113,7 +113,7 @@ impl Config {
     }
 
     /// Only the default folder is created, so that a mistyped path is noticed.
-    fn notes(&self) -> Result<PathBuf> {
+    pub fn notes(&self) -> Result<PathBuf> {
         let Some(named) = &self.keys.notes else {
             let folder = self.source.home.default_notes();
             files::create_folder(&folder)?;

@@ -12,9 +12,13 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::Home;
 use crate::{
-    folders::{error::FolderError, folder::Folder, text::Text},
+    folders::{
+        error::FolderError,
+        folder::{Folder, Writer},
+        text::Text,
+    },
     limits::{FILE_BYTES, PAGE_BYTES, SNIPPET_BYTES},
-    testing::{SECRET, call_of},
+    testing::SECRET,
 };
 
 #[tokio::test]
@@ -173,8 +177,8 @@ async fn simultaneous_appends_all_land() {
 #[tokio::test]
 async fn the_owners_edit_during_a_write_wins() {
     let home = Home::with(&[("a.md", "first")]);
-    let call = call_of(&json!({}), false);
-    let written = Folder::of_notes(&home.path(""), &call).unwrap().change("a.md", |note| {
+    let writer = Writer { id: "test".into(), tainted: false };
+    let written = Folder::of_notes(&home.path(""), writer).unwrap().change("a.md", |note| {
         fs::write(home.path("a.md"), "owner").unwrap();
         Ok(note.appended("model"))
     });
