@@ -8,12 +8,12 @@ use cos_engine::{
     policy::Policy,
     ports::{
         model::{Model, ModelError, ModelFault, Models},
-        speech::Recogniser,
+        speech::{Recogniser, Voiceprinter},
     },
     redact::Redactor,
 };
 use cos_models::{DEFAULT_CANDIDATES, Fixed, HuggingFace, OnDemand, OpenAi, OpenAiConfig};
-use cos_speech::{Whisper, audio::Formats};
+use cos_speech::{Whisper, audio::Formats, voiceprint::Voiceprints};
 use cos_tools::{Builtin, BuiltinConfig, McpConfig, NotesFiling, Tools};
 
 use crate::config::{Choice, Config, Kind};
@@ -77,9 +77,16 @@ fn meeting_ports(config: &Config) -> Result<MeetingPorts> {
     Ok(MeetingPorts {
         codecs: Arc::new(Formats),
         recogniser: recogniser(config)?,
-        voiceprinter: None,
+        voiceprinter: voiceprinter(config)?,
         filing: Arc::new(NotesFiling::new(config.notes()?)),
     })
+}
+
+fn voiceprinter(config: &Config) -> Result<Option<Arc<dyn Voiceprinter>>> {
+    let threshold = config.voice_threshold()?;
+    let voiceprints =
+        |model| Arc::new(Voiceprints::new(model, threshold, Arc::new(HuggingFace::from_env()))) as _;
+    Ok(config.voice_model()?.map(voiceprints))
 }
 
 fn configured_models(config: &Config, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {

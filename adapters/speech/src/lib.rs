@@ -2,7 +2,9 @@
 
 pub mod audio;
 pub mod limits;
+pub mod microphone;
 mod pauses;
+pub mod voiceprint;
 mod whisper;
 
 pub use whisper::{Language, Whisper, WhisperConfig, WhisperModel};

@@ -32,3 +32,20 @@ pub const HELD_BYTES: usize = 256 * MIB;
 pub const STRAY_BYTES: usize = 4 * KIB;
 /// A file that shows no sign of sound in this many unreadable bytes is not read any further.
 pub const SEARCH_BYTES: usize = MIB;
+
+/// Recorded sound that waits to be read. Beyond it, the oldest is dropped.
+pub const UNREAD_SAMPLES: usize = 120 * SAMPLES_PER_SECOND;
+/// How far one input may run ahead of the other before it goes on alone.
+pub const INPUT_LEAD_SAMPLES: usize = SAMPLES_PER_SECOND / 4;
+/// An input that gives nothing for this long is reported.
+pub const INPUT_STALL: Duration = Duration::from_secs(2);
+/// Between tries to open an input that went away.
+pub const INPUT_RETRY: Duration = Duration::from_secs(1);
+
+pub const VOICE_MODEL_BYTES: u64 = 512 * MIB as u64;
+/// Less speech gives no voiceprint, and more is not listened to.
+pub const VOICEPRINT_SAMPLES: RangeInclusive<usize> = SAMPLES_PER_SECOND..=120 * SAMPLES_PER_SECOND;
+/// What the model is given at once.
+pub const VOICE_PIECE_SAMPLES: usize = 10 * SAMPLES_PER_SECOND;
+/// The wait before a broken voiceprint model is tried again. It doubles, and the first failure has none.
+pub const VOICE_RETRY: RangeInclusive<Duration> = Duration::from_secs(15)..=Duration::from_secs(15 * 60);

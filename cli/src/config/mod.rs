@@ -95,6 +95,8 @@ impl Config {
         config.check_providers()?;
         config.time_zone()?;
         config.whisper()?;
+        config.voice_model()?;
+        config.voice_threshold()?;
         Ok(config)
     }
 

@@ -1,10 +1,13 @@
-//! `[speech]`: the recogniser's models, language and vocabulary.
+//! `[speech]`: the recogniser's models, language and vocabulary, and the voiceprint model.
 
 use std::path::Path;
 
 use anyhow::Result;
 use cos_engine::ports::hub::is_repository;
-use cos_speech::{WhisperConfig, WhisperModel};
+use cos_speech::{
+    WhisperConfig, WhisperModel,
+    voiceprint::{DEFAULT_THRESHOLD, VoiceModel},
+};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -18,6 +21,8 @@ pub struct Speech {
     polish: Option<Spanned<String>>,
     language: Option<Spanned<String>>,
     vocabulary: Vec<String>,
+    voiceprints: Option<Spanned<String>>,
+    voice_threshold: Option<Spanned<f32>>,
 }
 
 impl Config {
@@ -35,6 +40,28 @@ impl Config {
             language: language.transpose()?,
             vocabulary: terms.filter(|term| !term.is_empty()).collect(),
         })
+    }
+
+    /// A file need not be there yet, since labelling speakers is all that stops without it.
+    pub fn voice_model(&self) -> Result<Option<VoiceModel>> {
+        let Some(key) = &self.keys.speech.voiceprints else { return Ok(None) };
+        let name = key.get_ref().trim();
+        if name.contains(".onnx@") {
+            let advice =
+                "a download is written owner/repository/file.onnx@commit, with all 40 digits of the commit";
+            return VoiceModel::pinned(name).map(Some).ok_or_else(|| self.source.fault(key.span(), advice));
+        }
+        let path =
+            self.source.resolve(Path::new(name)).map_err(|error| self.source.fault(key.span(), error))?;
+        Ok(Some(VoiceModel::File(path)))
+    }
+
+    pub fn voice_threshold(&self) -> Result<f32> {
+        match &self.keys.speech.voice_threshold {
+            None => Ok(DEFAULT_THRESHOLD),
+            Some(key) if (0.0..=1.0).contains(key.get_ref()) => Ok(*key.get_ref()),
+            Some(key) => Err(self.source.fault(key.span(), "voice_threshold is a cosine, from 0 to 1")),
+        }
     }
 
     /// A file need not be there yet, since recognition is all that stops without it.
