@@ -1,6 +1,7 @@
 //! Recording through ALSA itself. It reads its devices from the environment, so each test runs in a child.
 
-#![cfg(all(test, target_os = "linux"))]
+#![cfg(test)]
+#![cfg(target_os = "linux")]
 
 use std::{
     env,

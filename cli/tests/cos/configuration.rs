@@ -29,6 +29,8 @@ fn a_fault_names_its_line_and_starts_nothing() {
         ("\"UTC\"", "\"Mars/Olympus\"", "timezone", "no such time zone"),
         ("\"UTC\"", "“UTC”", "timezone", "quot"),
         ("127.0.0.1:0", "127.0.0.1", "listen", "an address and a port"),
+        ("[models]", "[speech]\nvoice_threshold = 50\n[models]", "voice_threshold", "from 0 to 1"),
+        ("[models]", "[speech]\nvoiceprints = \"a/b/c.onnx@main\"\n[models]", "voiceprints", "40 digits"),
         ("\"test/", "\"tset/", "quick", "there is no [providers.tset]"),
         ("\"send\"", "\"sned\"", "classes", "unknown variant `sned`"),
         ("timezone = \"UTC\"", "notes = \"nowhere\"", "notes", "is not a folder"),

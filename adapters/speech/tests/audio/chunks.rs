@@ -46,6 +46,24 @@ fn a_file_in_arbitrary_slices_decodes_to_the_same_samples_as_the_whole() {
 }
 
 #[test]
+fn a_browsers_clusters_of_unknown_size_change_nothing() {
+    const CLUSTER: &[u8] = b"\x1F\x43\xB6\x75";
+    let sized = glide(48_000, 2.0, &LIVE_WEBM.replace("30000", "500"));
+    let (mut rest, mut live) = (sized.as_slice(), Vec::new());
+    for _ in 0..4 {
+        live.extend(rest.split_off(..find(rest, CLUSTER) + CLUSTER.len()).unwrap());
+        live.extend(b"\x01\xFF\xFF\xFF\xFF\xFF\xFF\xFF");
+        rest = &rest[rest[0].leading_zeros() as usize + 1..];
+    }
+    live.extend(rest);
+    let whole = read_whole(&sized);
+    assert!(read_whole(&live) == whole);
+    for seed in 0..24 {
+        assert!(decode(&slices(&live, seed)).concat() == whole, "seed {seed}");
+    }
+}
+
+#[test]
 fn whole_wav_chunks_are_exact_even_after_a_gap() {
     let mut decoder = Formats.decoder();
     for samples in [vec![1, -2, i16::MAX], vec![], vec![i16::MIN; 100_000]] {
@@ -106,7 +124,7 @@ fn decoding_resumes_soon_after_a_gap() {
             let found: Vec<_> =
                 rest.into_iter().flat_map(|slice| decoder.push(slice.into()).unwrap()).collect();
             assert!(found.len() > whole.len() * 3 / 10, "{options}, seed {seed}: {}", found.len());
-            // The padding at the end may be left on, so the last whole second is sought nearby.
+            // The padding at the end may be left on, so a stretch near the end is sought around its place.
             let (end, sought) = (found.len() - 2000, &whole[whole.len() - 6000..][..400]);
             let best =
                 (end - 6000..end - 3000).map(|start| likeness(&found[start..], sought)).fold(0.0, f64::max);

@@ -82,6 +82,15 @@ fn a_wav_whose_length_was_never_written_is_read_to_its_end() {
 }
 
 #[test]
+fn tags_and_junk_after_a_wav_are_not_heard() {
+    let trailers: [&[u8]; 4] =
+        [b"\n", b"LIST\x04\0\0\0INFO", b"saved by a recorder", &[b"TAG".as_slice(), &[b' '; 125]].concat()];
+    for trailer in trailers {
+        assert_eq!(read_whole(&[&wav(&[1, 2]), trailer].concat()), [1, 2]);
+    }
+}
+
+#[test]
 fn files_that_were_joined_are_read_one_after_the_other() {
     let parts = [(48_000, "-c:a libopus -f ogg"), (22_050, "-c:a libvorbis -ac 2 -f ogg"), (8_000, "-f mp3")];
     let parts = parts.map(|(rate, options)| glide(rate, 0.5, options));
@@ -155,11 +164,10 @@ fn a_damaged_file_is_read_on_after_the_damage_and_says_so() {
 
 #[test]
 fn no_bytes_make_it_panic() {
-    let rounds = std::env::var("COS_AUDIO_ROUNDS").map_or(30, |rounds| rounds.parse().unwrap());
     let others = [(8_000, "-f ipod"), (8_000, "-c:a alac -f ipod"), (8_000, "-c:a adpcm_ms -f wav")];
     for (rate, options) in STREAMING.into_iter().chain(others) {
         let file = glide(rate, 0.3, options);
-        for seed in 0..rounds {
+        for seed in 0..30 {
             let (mut random, mut file) = (StdRng::seed_from_u64(seed), file.clone());
             for _ in 0..random.random_range(1..6) {
                 let reach = [64, 1024, file.len()][random.random_range(0..3)].min(file.len() - 4);

@@ -12,7 +12,7 @@ use cos_fixtures::recording::{GLIDE, record};
 use cos_speech::audio::AudioFile;
 
 const MILLISECOND: usize = SAMPLES_PER_SECOND / 1000;
-/// As a browser's MediaRecorder writes it: no sizes, no duration, and one long cluster.
+/// As a browser's MediaRecorder writes it: no size, no duration, and long clusters.
 const LIVE_WEBM: &str = "-c:a libopus -b:a 32k -live 1 -cluster_time_limit 30000 -f webm";
 const FRAGMENTED_MP4: &str = "-c:a aac -movflags empty_moov+default_base_moof -frag_duration 250000 -f mp4";
 

@@ -13,7 +13,7 @@ use crate::{
         codec::{Encoding, Pcm},
         sound::Sound,
     },
-    limits::PACKET_BYTES,
+    limits::{PACKET_BYTES, STRAY_BYTES},
 };
 
 const STEP_BYTES: usize = 64 * 1024;
@@ -163,10 +163,12 @@ impl Wav {
         if is_name(name) && (position + 8 + length <= self.file_end || matches!(&name, b"LIST" | b"id3 ")) {
             return Some(Step::Take(8 + length + length % 2));
         }
-        // The recorder died some time after it last brought the header up to date.
+        // A few bytes are junk. More are sound: the recorder died after it last wrote the length, or that overflowed.
+        bytes.get(STRAY_BYTES)?;
         self.data_end = None;
         self.open(sound);
-        Some(Step::Take(0))
+        let (read, block_bytes) = (position - self.data_start, self.format.as_ref()?.block_bytes);
+        Some(Step::Take(read.next_multiple_of(block_bytes as u64) - read))
     }
 
     /// Finds where samples begin. It does not matter which channel comes first, since they are mixed.

@@ -242,3 +242,21 @@ fn float(parent: &[u8], id: u64) -> Option<f64> {
     let body = child(parent, id)?;
     array(body, 0).map(f64::from_be_bytes).or(array(body, 0).map(|bytes| f32::from_be_bytes(bytes).into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_lacing_gives_its_packets() {
+        let cases: [(&[u8], [usize; 3]); 3] = [
+            (&[0x02, 2, 255, 45, 2], [300, 2, 1]),
+            (&[0x04, 2], [101, 101, 101]),
+            (&[0x06, 2, 0x40, 150, 0xBF - 10], [150, 140, 13]),
+        ];
+        for (lacing, lengths) in cases {
+            let block = [&[0x81, 0, 0], lacing, &[7; 303]].concat();
+            assert_eq!(packets(&block).unwrap().into_iter().map(<[u8]>::len).collect::<Vec<_>>(), lengths);
+        }
+    }
+}
