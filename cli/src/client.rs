@@ -5,8 +5,8 @@ use std::{error::Error as _, net::SocketAddr};
 use anyhow::{Context, Result};
 use cos_proto::v1::{
     self, audit_client::AuditClient, control_client::ControlClient, endpoints_client::EndpointsClient,
-    feed_client::FeedClient, gates_client::GatesClient, rules_client::RulesClient, turns_client::TurnsClient,
-    upkeep_client::UpkeepClient,
+    feed_client::FeedClient, gates_client::GatesClient, meetings_client::MeetingsClient,
+    rules_client::RulesClient, turns_client::TurnsClient, upkeep_client::UpkeepClient,
 };
 use tonic::{
     Code, Request, Status,
@@ -54,6 +54,7 @@ impl Client {
 
     services!(turns: TurnsClient, gates: GatesClient, feed: FeedClient, control: ControlClient);
     services!(endpoints: EndpointsClient, audit: AuditClient, rules: RulesClient, upkeep: UpkeepClient);
+    services!(meetings: MeetingsClient);
 
     pub async fn status(&self) -> Result<v1::Status, Status> {
         Ok(self.control().get_status(v1::GetStatusRequest {}).await?.into_inner())
@@ -86,6 +87,13 @@ pub fn is_disconnect(error: &anyhow::Error) -> bool {
     error
         .downcast_ref()
         .is_some_and(|status: &Status| status.code() == Code::Unavailable || status.source().is_some())
+}
+
+/// Whether the server refused with this code.
+pub fn has_code(error: &anyhow::Error, code: &str) -> bool {
+    let given =
+        error.downcast_ref().and_then(|status: &Status| status.metadata().get(cos_proto::ERROR_CODE_KEY));
+    given.is_some_and(|given| given == code)
 }
 
 pub fn explain(error: &anyhow::Error) -> String {

@@ -18,6 +18,7 @@ mod home;
 mod hosting;
 mod keyboard;
 mod panics;
+mod recording;
 mod review;
 mod session;
 mod show;

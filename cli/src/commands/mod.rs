@@ -12,6 +12,7 @@ mod forget;
 mod gates;
 mod halt;
 mod mcp;
+mod meeting;
 mod repair;
 mod replay;
 mod restore;
@@ -23,6 +24,7 @@ mod trace;
 mod turn;
 mod turns;
 mod verify;
+mod voice;
 mod why;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -66,6 +68,12 @@ pub enum Command {
     Resume,
     /// Show the model, the open work and any problems
     Status,
+    /// Record, import and read meetings
+    #[command(subcommand)]
+    Meeting(meeting::Meeting),
+    /// Teach cos whose voice is whose
+    #[command(subcommand)]
+    Voice(voice::Voice),
     /// Give a device or a program a token, or take it away
     #[command(subcommand)]
     Endpoint(endpoint::Endpoint),
@@ -114,6 +122,8 @@ impl Command {
             Self::Halt => halt::halt(home, out).await,
             Self::Resume => halt::resume(home, out).await,
             Self::Status => status::run(home, out).await,
+            Self::Meeting(meeting) => meeting.run(home, out).await,
+            Self::Voice(voice) => voice.run(home, out).await,
             Self::Endpoint(endpoint) => endpoint.run(home, out).await,
             Self::Mcp(mcp) => mcp.run(home, out).await,
             Self::Audit(audit) => audit.run(home, out).await,

@@ -5,12 +5,14 @@ use serde_json::json;
 
 use crate::{
     home::Home,
+    recording::Spool,
     session::Session,
     show::{self, Out, given},
 };
 
 pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
-    let status = Session::manage(home, out, async |client| Ok(client.status().await?)).await?;
+    let mut status = Session::manage(home, out, async |client| Ok(client.status().await?)).await?;
+    status.problems.extend(Spool::remark(home)?.map(Into::into));
     let model = status.model.clone().unwrap_or_default();
     let json = || {
         json!({
@@ -22,6 +24,7 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
             "cursor": status.cursor,
             "unfinished_turns": status.unfinished_turns,
             "open_gates": status.open_gates,
+            "unsaved_meetings": status.unsaved_meetings,
             "halted": status.halted,
             "halt_reason": given(&status.halt_reason),
             "under_review": status.under_review,
@@ -32,6 +35,9 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
         let server = if status.temporary { "No server is running" } else { "The server is running" };
         let mut lines =
             vec![format!("{server}. Events: {}. Unfinished turns: {}.", status.seq, status.unfinished_turns)];
+        lines.extend(
+            (status.unsaved_meetings > 0).then(|| format!("Unsaved meetings: {}.", status.unsaved_meetings)),
+        );
         lines.extend(given(&model.name).map(|name| format!("{name} answers.")));
         lines.extend(given(&model.notice).map(Into::into));
         lines.extend(show::status::remarks(&status));

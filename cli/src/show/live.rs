@@ -7,9 +7,10 @@ use std::{
 };
 
 use cos_proto::v1::{self, CallStatus, event::Change, feed_item::Item};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use tokio::time::{Instant, sleep_until};
 
+use super::progress::download_bar;
 use super::{safe, turn};
 
 const MODEL_POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -109,11 +110,4 @@ impl Live {
     fn end_download(&mut self) {
         self.download.take().inspect(ProgressBar::finish_and_clear);
     }
-}
-
-fn download_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template(
-        "Downloading the model {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left",
-    );
-    ProgressBar::no_length().with_style(style.expect("the template is fixed"))
 }

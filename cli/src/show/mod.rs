@@ -1,9 +1,12 @@
 //! What commands print: results on standard output, and everything else on standard error.
 
 pub mod audit;
+pub mod captions;
 pub mod csv;
 pub mod gate;
 pub mod live;
+pub mod meeting;
+pub mod progress;
 pub mod replay;
 pub mod rerun;
 pub mod rule;

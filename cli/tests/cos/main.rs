@@ -19,6 +19,7 @@ mod gates;
 mod keeping;
 mod layout;
 mod mcp;
+mod meetings;
 mod no_server;
 mod privacy;
 mod replay;

@@ -129,7 +129,7 @@ impl Api {
         .await
     }
 
-    async fn feed(&self, request: v1::SubscribeRequest) -> Result<Feed, Status> {
+    pub async fn feed(&self, request: v1::SubscribeRequest) -> Result<Feed, Status> {
         Ok(Feed(FeedClient::new(self.link()).subscribe(request).await?.into_inner()))
     }
 
