@@ -1,4 +1,5 @@
 //! What the benchmarks share.
 
+pub mod clips;
 pub mod figures;
 pub mod process;

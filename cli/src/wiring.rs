@@ -82,7 +82,7 @@ fn meeting_ports(config: &Config) -> Result<MeetingPorts> {
     })
 }
 
-fn voiceprinter(config: &Config) -> Result<Option<Arc<dyn Voiceprinter>>> {
+pub fn voiceprinter(config: &Config) -> Result<Option<Arc<dyn Voiceprinter>>> {
     let threshold = config.voice_threshold()?;
     let voiceprints =
         |model| Arc::new(Voiceprints::new(model, threshold, Arc::new(HuggingFace::from_env()))) as _;

@@ -5,9 +5,13 @@ mod capture;
 mod relay;
 mod spool;
 
-use std::time::Duration;
+use std::{
+    io::{self, IsTerminal},
+    time::Duration,
+};
 
 use anyhow::Result;
+use cos_engine::ports::model::Download;
 use cos_proto::v1::{self, MeetingState};
 
 pub use self::{
@@ -15,7 +19,7 @@ pub use self::{
     relay::relay,
     spool::{About, Spool},
 };
-use crate::{client::Client, session::Session, show::progress};
+use crate::{client::Client, session::Session, show::progress::Listening};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -49,14 +53,15 @@ pub async fn await_notes(session: &mut Session, meeting_id: &str, length: Durati
 }
 
 async fn show_progress(client: &Client, meeting_id: &str, length: Duration) -> Result<()> {
-    let mut shown = progress::Recognition::new(Some(length).filter(|length| !length.is_zero()));
-    while shown.is_visible() {
+    let mut shown = Listening::new(Some(length).filter(|length| !length.is_zero()));
+    while io::stderr().is_terminal() {
         let request = v1::GetMeetingRequest { meeting_id: meeting_id.into(), ..Default::default() };
         let (meeting, status) = (client.meetings().get(request).await?.into_inner(), client.status().await?);
         match (status.speech_download_bytes, meeting.state()) {
-            (0, MeetingState::Saved) => shown.waiting_for("Taking notes"),
-            (0, _) => shown.heard(Duration::from_millis(meeting.duration_ms.into())),
-            (total, _) => shown.downloading(status.speech_downloaded_bytes, total),
+            (0, MeetingState::Saved) => shown.show_taking_notes(),
+            (0, _) => shown.show_heard(Duration::from_millis(meeting.duration_ms.into())),
+            (total_bytes, _) => shown
+                .show_download(Some(Download { done_bytes: status.speech_downloaded_bytes, total_bytes })),
         }
         tokio::time::sleep(PROGRESS_INTERVAL).await;
     }

@@ -10,8 +10,7 @@ use cos_proto::v1::{self, CallStatus, event::Change, feed_item::Item};
 use indicatif::ProgressBar;
 use tokio::time::{Instant, sleep_until};
 
-use super::progress::download_bar;
-use super::{safe, turn};
+use super::{progress::download_bar, safe, turn};
 
 const MODEL_POLL_INTERVAL: Duration = Duration::from_millis(200);
 

@@ -1,66 +1,66 @@
-//! Progress bars. They are drawn only on a terminal, and clear themselves.
+//! Progress bars. They are on standard error, and only if that is a terminal.
 
 use std::time::Duration;
 
+use cos_engine::ports::model::Download;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const DOWNLOAD: &str = "Downloading the model {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
-const SHARE: &str = "{msg} {wide_bar} {percent}%, {eta} left";
-const SPINNER: &str = "{msg} {spinner}";
+const RECORDING: &str = "Transcribing {wide_bar} {percent}%, {eta} left";
+const ENDLESS_RECORDING: &str = "Transcribing {spinner} {human_pos} s of sound so far";
+const READING: &str = "Reading {spinner} {human_pos} s of sound so far";
+const TAKING_NOTES: &str = "Taking notes {spinner}";
 
 pub fn download_bar() -> ProgressBar {
-    bar(DOWNLOAD, None)
+    bar(DOWNLOAD)
 }
 
-/// Its position is in seconds of audio.
-pub fn audio_bar(doing: &'static str, length: Option<Duration>) -> ProgressBar {
-    bar(if length.is_some() { SHARE } else { SPINNER }, length.map(|length| length.as_secs()))
-        .with_message(doing)
-}
-
-fn bar(template: &str, length: Option<u64>) -> ProgressBar {
+/// It leaves the screen when it is dropped.
+fn bar(template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the template is fixed");
-    length
-        .map_or_else(ProgressBar::no_length, ProgressBar::new)
-        .with_style(style)
-        .with_finish(ProgressFinish::AndClear)
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
-/// One bar at a time, for the stages of a recognition.
-pub struct Recognition {
+/// How far recognition is through a recording, and before that the download of its model.
+pub struct Listening {
     length: Option<Duration>,
-    stage: &'static str,
+    heard: Duration,
     bar: ProgressBar,
+    template: &'static str,
 }
 
-impl Recognition {
+impl Listening {
     pub fn new(length: Option<Duration>) -> Self {
-        Self { length, stage: "", bar: audio_bar("", None) }
+        Self { length, heard: Duration::ZERO, bar: ProgressBar::hidden(), template: "" }
     }
 
-    pub fn is_visible(&self) -> bool {
-        !self.bar.is_hidden()
-    }
-
-    pub fn downloading(&mut self, done_bytes: u64, total_bytes: u64) {
-        let bar = self.enter("Downloading", download_bar);
-        bar.set_length(total_bytes);
-        bar.set_position(done_bytes);
-    }
-
-    pub fn heard(&mut self, heard: Duration) {
-        let (stage, length) = ("Transcribing", self.length);
-        self.enter(stage, || audio_bar(stage, length)).set_position(heard.as_secs());
-    }
-
-    pub fn waiting_for(&mut self, stage: &'static str) {
-        self.enter(stage, || audio_bar(stage, None)).tick();
-    }
-
-    fn enter(&mut self, stage: &'static str, bar: impl FnOnce() -> ProgressBar) -> &ProgressBar {
-        if stage != self.stage {
-            (self.stage, self.bar) = (stage, bar());
+    pub fn show_download(&mut self, download: Option<Download>) {
+        match download {
+            Some(Download { done_bytes, total_bytes }) => self.show(DOWNLOAD, done_bytes, total_bytes),
+            None => self.show_heard(self.heard),
         }
-        &self.bar
+    }
+
+    pub fn show_heard(&mut self, heard: Duration) {
+        self.heard = heard;
+        let template = if self.length.is_some() { RECORDING } else { ENDLESS_RECORDING };
+        self.show(template, heard.as_secs(), self.length.unwrap_or_default().as_secs().max(1));
+    }
+
+    pub fn show_read(&mut self, read: Duration) {
+        self.show(READING, read.as_secs(), 0);
+    }
+
+    pub fn show_taking_notes(&mut self) {
+        self.show(TAKING_NOTES, 0, 0);
+        self.bar.tick();
+    }
+
+    fn show(&mut self, template: &'static str, done: u64, total: u64) {
+        if self.template != template {
+            (self.template, self.bar) = (template, bar(template));
+        }
+        self.bar.set_length(total);
+        self.bar.set_position(done);
     }
 }

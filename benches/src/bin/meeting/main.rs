@@ -21,7 +21,7 @@ use self::recording::Recording;
 
 #[derive(Parser)]
 struct Options {
-    /// WAV clips of 16 kHz, and a transcripts.tsv whose first column names them and whose last has their words
+    /// WAV clips, and a transcripts.tsv with the columns `file` and `text`
     clips: PathBuf,
     #[arg(long, default_value_t = 30)]
     minutes: usize,

@@ -128,6 +128,7 @@ impl Past {
                 })
             }
             Effect::SendAt(_, message) => message,
+            Effect::TendMeeting(_) => anyhow::bail!("this history has no meetings"),
             Effect::CheckCall(_) => anyhow::bail!("no tool here has a check"),
             Effect::PlanRound { turn, .. } => {
                 let plan =
@@ -174,6 +175,7 @@ impl Past {
             Message::Conversation(id, command) => {
                 handle(&mut drivers.conversations, log, id, command, cause, &context)
             }
+            Message::Meeting(..) => anyhow::bail!("this history has no meetings"),
             Message::Broker(command) => handle(&mut drivers.broker, log, (), command, cause, &context),
         }
     }

@@ -25,7 +25,7 @@ use crate::{
     hosting::Purpose,
     recording::{finish, holds},
     session::Session,
-    show::{Out, meeting, progress, safe},
+    show::{Out, meeting, progress::Listening, safe},
 };
 
 const CHUNK_SAMPLES: usize = 20 * SAMPLES_PER_SECOND;
@@ -111,7 +111,7 @@ async fn upload(
     meeting: &v1::Meeting,
     audio: AudioFile,
 ) -> Result<(u32, Duration, Option<SpeechError>)> {
-    let bar = progress::audio_bar("Reading", audio.duration());
+    let mut progress = Listening::new(None);
     let (sender, mut chunks) = mpsc::channel(2);
     let reading = tokio::task::spawn_blocking(move || read(audio, &sender));
     let (mut number, mut length) = (0, Duration::ZERO);
@@ -125,7 +125,7 @@ async fn upload(
             session.persist(async |client| Ok(client.meetings().put_chunk(chunk.clone()).await?)).await?;
         }
         number += 1;
-        bar.set_position(length.as_secs());
+        progress.show_read(length);
     }
     Ok((number, length, reading.await?.err()))
 }

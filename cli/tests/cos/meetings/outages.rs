@@ -98,8 +98,8 @@ async fn on_real_disks_acknowledged_chunks_survive_power_cuts_and_a_full_disk() 
         let api = Api::host(&home, &server);
         let meeting = begin(&api, "it").await;
         assert_eq!(held(&meeting), Vec::from_iter(0..sent));
-        for number in sent..sent + count {
-            put(&api, &meeting, number, &chunks[number]).await.unwrap();
+        for (number, chunk) in chunks.iter().enumerate().skip(sent).take(count) {
+            put(&api, &meeting, number, chunk).await.unwrap();
         }
         sent += count;
         server.kill();
