@@ -1,7 +1,18 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: &[&str] =
-    &["audit", "control", "endpoints", "feed", "gates", "meetings", "rules", "turns", "upkeep"];
+const FILES: &[&str] = &[
+    "audit",
+    "control",
+    "devices",
+    "endpoints",
+    "feed",
+    "gates",
+    "meetings",
+    "rules",
+    "turns",
+    "upkeep",
+    "views",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=cos");

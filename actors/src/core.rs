@@ -28,6 +28,7 @@ use cos_engine::{
     refusal::{Error, Refusal},
     system::Epochs,
     turn::{self, Ruling, Turn},
+    view::Views,
     voice::Voice,
 };
 use jiff::{ZonedDateTime, tz::TimeZone};
@@ -35,7 +36,8 @@ use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    captions::Captions, directory::Directory, drafts::Drafts, mail::Chain, offer::Offer, registry::Registry,
+    captions::Captions, directory::Directory, drafts::Drafts, mail::Chain, offer::Offer, presence::Presence,
+    registry::Registry, stored::Recent,
 };
 
 #[derive(Clone)]
@@ -89,6 +91,13 @@ pub struct Core {
     pub voices: Registry<Voice>,
     pub audio: Audio,
     pub captions: Captions,
+    pub views: Registry<Views>,
+    /// A copy of the views, since every new turn consults them.
+    pub screens: Mutex<Arc<Views>>,
+    /// Held while an answer to a view becomes a turn.
+    pub answering: tokio::sync::Mutex<()>,
+    pub presence: Presence,
+    pub recent: Recent,
     pub directory: Directory,
     pub drafts: Drafts,
     pub history: History,
@@ -114,6 +123,10 @@ impl Core {
 
     pub fn intake(&self) -> Intake<'_> {
         Intake { keys: self.log.sealing().0, redactor: &self.settings.redactor }
+    }
+
+    pub fn screens(&self) -> Arc<Views> {
+        self.screens.lock().clone()
     }
 
     pub fn deliver(self: &Arc<Self>, message: Message, cause: Option<Seq>, chain: Option<Chain>) {

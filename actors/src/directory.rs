@@ -9,6 +9,7 @@ use cos_engine::{
     endpoint::{Endpoint, Rights, Role, Token},
     ids::{EndpointId, Hash},
     refusal::Refusal,
+    view::Author,
 };
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
@@ -25,6 +26,10 @@ impl Caller {
     /// Whether it may see what was done on behalf of `endpoint`.
     pub fn sees(&self, endpoint: Option<&EndpointId>) -> bool {
         self.rights.sees_every_turn() || endpoint == Some(&self.endpoint)
+    }
+
+    pub(crate) fn author(&self) -> Author {
+        Author { endpoint: self.endpoint.clone(), is_program: !self.rights.sees_every_turn() }
     }
 
     /// For a stream, which outlasts the check at its start.

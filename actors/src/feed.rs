@@ -10,12 +10,11 @@ use cos_engine::{
     endpoint::Endpoint,
     event::Event,
     ids::{MeetingId, Seq, TurnId},
-    journal::Records,
     log::{LogError, Progress},
     record::{Entity, Record},
     refusal::Error,
     system::Cursor,
-    turn::{self, Turn},
+    turn,
 };
 use futures::future::OptionFuture;
 use tokio::sync::watch;
@@ -24,7 +23,9 @@ use crate::{
     captions::{self, Caption},
     directory::Caller,
     drafts::Attempt,
+    presence::Attendance,
     runtime::{Runtime, Until},
+    stored::Stored,
 };
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -50,7 +51,7 @@ pub enum Start {
 
 #[derive(Debug)]
 pub enum FeedItem {
-    Stored { record: Arc<Record>, event: Box<Event> },
+    Stored(Arc<Stored>),
     Delta(Delta),
     Caption(Arc<Caption>),
 }
@@ -79,6 +80,7 @@ pub struct Feed {
     progress: watch::Receiver<Progress>,
     drafted: watch::Receiver<()>,
     captions: Option<captions::Reader>,
+    _attendance: Attendance,
 }
 
 impl Runtime {
@@ -117,6 +119,7 @@ impl Runtime {
             progress,
             drafted: core.drafts.changed.subscribe(),
             captions: (subscription.captions && caller.rights.is_the_owner()).then(|| core.captions.reader()),
+            _attendance: core.attend(&caller.endpoint),
         })
     }
 }
@@ -154,33 +157,34 @@ impl Feed {
     }
 
     fn read_record(&mut self) -> Result<(), LogError> {
-        let log = self.runtime.log().clone();
-        let record = log.record(self.read.next())?;
-        self.read = record.seq();
-        let about = Event::read(&record, None)?.turn(&record.header.entity);
-        if !self.caller.sees(record.header.endpoint.as_ref())
-            || !self.follows(about)
-            || !self.admits(&record.header.entity)
-        {
-            return Ok(());
-        }
-        let event = Event::read(&record, log.keys())?;
-        if let (Event::Turn(event), Some(turn)) = (&event, about) {
+        let (core, seq) = (&self.runtime.core, self.read.next());
+        let stored = core.recent.read(&core.log, seq, |record| self.may_want(record))?;
+        self.read = seq;
+        let Some(stored) = stored.filter(|stored| self.follows(stored.about)) else { return Ok(()) };
+        if let (Event::Turn(event), Some(turn)) = (&stored.event, stored.about) {
             self.has_ended = self.subscription.turn.is_some() && matches!(event, turn::Event::Ended { .. });
-            self.close_draft(turn, event)?;
+            self.close_draft(&stored, turn, event)?;
         }
-        self.ready.push_back(FeedItem::Stored { record, event: Box::new(event) });
+        self.ready.push_back(FeedItem::Stored(stored));
         Ok(())
     }
 
+    /// As far as its header shows.
+    fn may_want(&self, Record { header, .. }: &Record) -> bool {
+        let is_of_another_turn = matches!(header.entity, Entity::Turn(turn) if !self.follows(Some(turn)));
+        self.caller.sees(header.endpoint.as_ref()) && self.admits(&header.entity) && !is_of_another_turn
+    }
+
     /// A round that finishes while the feed is open gets its last piece first, so its deltas add up to its text.
-    fn close_draft(&mut self, turn: TurnId, event: &turn::Event) -> Result<(), LogError> {
+    fn close_draft(&mut self, stored: &Stored, turn: TurnId, event: &turn::Event) -> Result<(), LogError> {
         use turn::Event::{Ended, RoundFailed, RoundFinished};
         if let (RoundFinished { output, .. }, true) =
             (event, self.subscription.deltas && self.read > self.live_from)
         {
-            let attempt = Folded::<Turn>::load_until(&**self.runtime.log(), turn, self.read)?.state.requests;
-            self.send_rest((turn, attempt), output.get().map_or("", |output| &output.text));
+            let log = &**self.runtime.log();
+            let attempt: Attempt =
+                *stored.shared(|| Ok((turn, stored.turn(log)?.map_or(0, |it| it.requests))))?;
+            self.send_rest(attempt, output.get().map_or("", |output| &output.text));
         }
         if matches!(event, RoundFinished { .. } | RoundFailed { .. } | Ended { .. }) {
             self.sent.retain(|(drafting, _), _| *drafting != turn);

@@ -7,6 +7,7 @@ use cos_engine::{
     machine::Machine,
     meeting::Meeting,
     turn::Turn,
+    view::Views,
     voice::Voice,
 };
 
@@ -52,6 +53,16 @@ impl Hosted for Broker {
     fn publish(&self, core: &Core) {
         core.directory.suspend_tokens(self.halt == Some(Halt::Recovery));
         core.ledger.lock().clone_from(&self.ledger);
+    }
+}
+
+impl Hosted for Views {
+    fn registry(core: &Core) -> &Registry<Self> {
+        &core.views
+    }
+
+    fn publish(&self, core: &Core) {
+        *core.screens.lock() = self.clone().into();
     }
 }
 

@@ -12,10 +12,12 @@ mod feed;
 mod hosted;
 mod mail;
 mod offer;
+mod presence;
 mod registry;
 mod retention;
 mod runtime;
 mod shell;
+mod stored;
 mod system;
 
 pub use self::{
@@ -23,9 +25,11 @@ pub use self::{
     core::{MeetingPorts, Ports, Scope, Settings},
     directory::Caller,
     feed::{Delta, Feed, FeedItem, Start, Subscription},
+    presence::Device,
     runtime::{
-        GateAnswer, MeetingPage, NewChunk, NewMeeting, NewRule, Runtime, Status, Submit, ToolList, TurnPage,
-        TurnQuery, Until,
+        GateAnswer, Gesture, MeetingPage, NewChunk, NewMeeting, NewRule, Runtime, Said, Screen, Status,
+        Submit, Tap, ToolList, TurnPage, TurnQuery, Until,
     },
+    stored::Stored,
     system::{SystemClock, SystemEntropy},
 };

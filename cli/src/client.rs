@@ -3,6 +3,7 @@
 use std::{error::Error as _, net::SocketAddr};
 
 use anyhow::{Context, Result};
+use cos_engine::endpoint::Token;
 use cos_proto::v1::{
     self, audit_client::AuditClient, control_client::ControlClient, endpoints_client::EndpointsClient,
     feed_client::FeedClient, gates_client::GatesClient, meetings_client::MeetingsClient,
@@ -46,8 +47,11 @@ impl Client {
     pub fn new(home: &Home, address: SocketAddr) -> Result<Self> {
         let advice =
             "the host's token is missing or unreadable; delete endpoints/host.token and restart the server";
-        let bearer =
-            format!("Bearer {}", home.host_token()?.context(advice)?.0).parse().ok().context(advice)?;
+        Self::with_token(&home.host_token()?.context(advice)?, address).context(advice)
+    }
+
+    pub fn with_token(token: &Token, address: SocketAddr) -> Result<Self> {
+        let bearer = format!("Bearer {}", token.0).parse()?;
         let channel = Endpoint::from_shared(format!("http://{address}"))?.connect_lazy();
         Ok(Self(InterceptedService::new(channel, Bearer(bearer))))
     }

@@ -145,7 +145,11 @@ impl Home {
     }
 
     pub fn host_token(&self) -> Result<Option<Token>> {
-        let path = self.token_file(&EndpointId::HOST);
+        self.token(&EndpointId::HOST)
+    }
+
+    pub fn token(&self, endpoint: &EndpointId) -> Result<Option<Token>> {
+        let path = self.token_file(endpoint);
         let text = files::if_present(fs::read_to_string(&path)).at(&path)?.unwrap_or_default();
         Ok(Some(Token(text.trim().into())).filter(|token| !token.0.is_empty()))
     }

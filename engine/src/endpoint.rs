@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    device::{Hardware, Report},
     ids::{EndpointId, Hash, Seq, Time},
     machine::{Context, Decision, Machine, NoWork},
     ports::Entropy,
@@ -62,6 +63,7 @@ pub struct Endpoint {
     pub received: Seq,
     /// It outlasts a revocation, since the turns under this name do.
     pub role: Option<Role>,
+    pub hardware: Hardware,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,6 +83,8 @@ pub enum Command {
     SetHostToken(Hash),
     Revoke,
     Acknowledge(Seq),
+    /// Only a change is stored, so it may come as a heartbeat.
+    Report(Report),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
@@ -90,6 +94,7 @@ pub enum Event {
     Granted { rights: Rights, token: Hash },
     Revoked {},
     Acknowledged { seq: Seq },
+    Reported { report: Report },
 }
 
 impl Stored for Event {}
@@ -101,14 +106,14 @@ impl Machine for Endpoint {
     type Work = NoWork;
 
     fn new(id: EndpointId) -> Self {
-        Self { id, grant: None, received: Seq::ZERO, role: None }
+        Self { id, grant: None, received: Seq::ZERO, role: None, hardware: Hardware::default() }
     }
 
     fn entity(id: &EndpointId) -> Entity {
         Entity::Endpoint(id.clone())
     }
 
-    fn decide(&self, command: Command, _: &Context) -> Result<Decision<Event>, Refusal> {
+    fn decide(&self, command: Command, context: &Context) -> Result<Decision<Event>, Refusal> {
         let id = self.id.clone();
         let is_built_in = [EndpointId::HOST, EndpointId::LOCAL].contains(&id);
         let holds = |token| self.grant.is_some_and(|grant| grant.token == token);
@@ -126,6 +131,11 @@ impl Machine for Endpoint {
             Command::Revoke if self.grant.is_none() => return Err(Refusal::UnknownEndpoint(id)),
             Command::Revoke => Some(Event::Revoked {}),
             Command::Acknowledge(seq) => (seq > self.received).then_some(Event::Acknowledged { seq }),
+            Command::Report(report) if report.battery.is_some_and(|battery| battery.percent > 100) => {
+                return Err(Refusal::BadBattery);
+            }
+            Command::Report(report) => (self.hardware.after(report, context.now) != self.hardware)
+                .then_some(Event::Reported { report }),
         };
         Ok(Decision::events(event).on_behalf_of(id))
     }
@@ -138,6 +148,7 @@ impl Machine for Endpoint {
             }
             Event::Revoked {} => self.grant = None,
             Event::Acknowledged { seq } => self.received = seq,
+            Event::Reported { report } => self.hardware = self.hardware.after(report, header.time),
         }
     }
 }

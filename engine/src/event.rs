@@ -10,7 +10,7 @@ use crate::{
     log::LogError,
     meeting,
     record::{Entity, Record, Slot, Stored},
-    system, text, turn, voice,
+    system, text, turn, view, voice,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -24,6 +24,7 @@ pub enum Event {
     Text(text::Event),
     Meeting(meeting::Event),
     Voice(voice::Event),
+    Views(view::Event),
 }
 
 impl Event {
@@ -37,6 +38,7 @@ impl Event {
             Entity::Text(_) => record.event(keys).map(Self::Text),
             Entity::Meeting(_) => record.event(keys).map(Self::Meeting),
             Entity::Voice(_) => record.event(keys).map(Self::Voice),
+            Entity::Views => record.event(keys).map(Self::Views),
         }
     }
 
@@ -51,6 +53,7 @@ impl Event {
             Self::Text(event) => ("text", event.into()),
             Self::Meeting(event) => ("meeting", event.into()),
             Self::Voice(event) => ("voice", event.into()),
+            Self::Views(event) => ("views", event.into()),
         };
         format!("{entity}.{kind}")
     }
@@ -65,6 +68,7 @@ impl Event {
             ("text", text::Event::VARIANTS),
             ("meeting", meeting::Event::VARIANTS),
             ("voice", voice::Event::VARIANTS),
+            ("views", view::Event::VARIANTS),
         ];
         entities
             .into_iter()
@@ -81,6 +85,7 @@ impl Event {
             Self::Text(event) => event.content(),
             Self::Meeting(event) => event.content(),
             Self::Voice(event) => event.content(),
+            Self::Views(event) => event.content(),
         }
     }
 
@@ -92,6 +97,7 @@ impl Event {
                 Some(*turn)
             }
             (Self::Broker(event), _) => event.turn(),
+            (Self::Views(event), _) => event.call().map(|call| call.turn),
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! Every bound of the core. `docs/limits.md` states them for users.
 
-use std::time::Duration;
+use std::{ops::RangeInclusive, time::Duration};
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
@@ -69,6 +69,32 @@ pub const REMEMBERED_APPROVALS: usize = 128;
 /// A call that names more takes its whole source.
 pub const THINGS_PER_CALL: usize = 64;
 pub const THING_LETTERS: usize = 256;
+
+pub const VIEWS_OF_A_KIND: usize = 16;
+/// A call or a tap is known for a repeat until this many others have followed it.
+pub const REMEMBERED_VIEW_CHANGES: usize = 1024;
+pub const PAGE_VIEW_BYTES: usize = 64 * KIB;
+/// A title, an item, a step, a question or a choice.
+pub const VIEW_LINE_LETTERS: usize = 500;
+pub const CHECKLIST_ITEMS: RangeInclusive<usize> = 1..=12;
+pub const STEPS: RangeInclusive<usize> = 1..=20;
+pub const CHOICES: RangeInclusive<usize> = 2..=6;
+pub const CARD_LINE_LETTERS: usize = 60;
+pub const CARD_ALERT_LETTERS: usize = 40;
+pub const CARD_OPTIONS: RangeInclusive<usize> = 0..=2;
+pub const CARD_OPTION_LETTERS: usize = 24;
+pub const CARD_MINUTES: RangeInclusive<usize> = 1..=1440;
+pub const CARD_ANSWER_LETTERS: usize = 200;
+
+/// For this long, whatever an endpoint says next answers the question that a turn of its own has asked.
+pub const QUESTION_ATTENTION: Duration = Duration::from_secs(10 * 60);
+/// A retry that has no key finds its turn for this long after the turn's end.
+pub const UNKEYED_RETRY: Duration = Duration::from_secs(15 * 60);
+/// An endpoint with no open stream counts as present for this long after a request.
+pub const PRESENCE: Duration = Duration::from_secs(30);
+/// The newest events are kept decoded for all subscribers, up to either bound.
+pub const SHARED_EVENTS: usize = 512;
+pub const SHARED_EVENT_BYTES: usize = 8 * MIB;
 
 pub const GATE_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 /// Writes with an unknown outcome that the broker remembers; the oldest is dropped first.

@@ -46,6 +46,12 @@ pub enum Refusal {
     WrongAnswer { gate: GateId, advice: &'static str },
     #[error("the edited arguments cannot be used: {0}")]
     BadEdit(String),
+    #[error("there is no such view; it may have been answered or replaced, or have expired")]
+    UnknownView,
+    #[error("that does not fit the view: {0}")]
+    BadView(String),
+    #[error("a battery's percent is from 0 to 100")]
+    BadBattery,
     #[error("the rule cannot be added: {0}")]
     BadRule(&'static str),
     #[error("there is no rule {0}; `cos rule list` shows them")]

@@ -115,6 +115,7 @@ impl Case {
                 ),
                 _,
             ) => call.index,
+            (Event::Views(event), _) if let Some(call) = event.call() => call.index,
             _ => return 0..0,
         };
         index..index.saturating_add(1)

@@ -2,6 +2,7 @@
 
 mod check;
 mod meeting;
+mod own_tools;
 mod round;
 mod tool;
 

@@ -8,12 +8,11 @@ use cos_engine::{
     journal::Journal,
     log::LogError,
     ports::tool::{Outcome, ToolOutcome},
-    prompt::FIND_TOOL,
     turn::{Command, Turn},
 };
 use tokio::task::spawn_blocking;
 
-use super::unless_panicked;
+use super::{own_tools, unless_panicked};
 use crate::{core::Core, mail::Chain};
 
 /// Redacting more than this would keep the other actors waiting.
@@ -70,13 +69,8 @@ async fn outcome(
 
 /// Runs a tool, and makes its outcome fit to store.
 pub(super) async fn dispatch(core: &Arc<Core>, permit: Permit) -> ToolOutcome {
-    if *permit.tool() == FIND_TOOL {
-        return match core.offer() {
-            Ok(offer) => {
-                ToolOutcome::trusted(Outcome::Reported, offer.preamble.find_tools(permit.arguments()))
-            }
-            Err(cause) => ToolOutcome::trusted(Outcome::Failed, cause.to_string()),
-        };
+    if let Some(outcome) = own_tools::run(core, &permit).await {
+        return outcome;
     }
     let crashed =
         || ToolOutcome::trusted(Outcome::Unknown, "The tool's adapter crashed, which is a bug in cos.");

@@ -13,11 +13,12 @@ use crate::directory::Caller;
 
 impl Runtime {
     pub fn authenticate(&self, token: &str) -> Result<Caller, Refusal> {
-        self.core.directory.authenticate(token)
+        self.core.directory.authenticate(token).inspect(|caller| self.core.notice(&caller.endpoint, 0))
     }
 
     /// For a request without a token, once its face has shown that it comes from this user on this machine.
     pub fn local_caller(&self) -> Caller {
+        self.core.notice(&EndpointId::LOCAL, 0);
         let rights = Rights { role: Role::Local, may_answer: self.core.settings.local_may_answer };
         Caller { endpoint: EndpointId::LOCAL, rights, revoked: Default::default() }
     }

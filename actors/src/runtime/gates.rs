@@ -1,5 +1,6 @@
 use cos_engine::{
     broker::{Answer, Broker, Command, Gate, Reply},
+    driver::Folded,
     ids::GateId,
     limits,
     record::Entity,
@@ -22,21 +23,24 @@ pub struct GateAnswer {
 impl Runtime {
     /// The open gates, oldest first.
     pub async fn gates(&self, caller: &Caller) -> Result<Vec<Gate>, Error> {
-        let (now, caller) = (self.core.ports.clock.now(), caller.clone());
-        let mut open: Vec<Gate> = self
-            .core
-            .watch::<Broker, _>((), move |broker| {
-                let gates = broker.state.gates.values();
-                Some(
-                    gates
-                        .filter(|gate| gate.is_open(now) && caller.sees(Some(&gate.endpoint)))
-                        .cloned()
-                        .collect(),
-                )
-            })
-            .await?;
+        Ok(self.settled(self.open_gates(caller, |_| true).await?).await?)
+    }
+
+    /// They may not be durable yet.
+    pub(super) async fn open_gates(
+        &self,
+        caller: &Caller,
+        is_wanted: impl Fn(&Gate) -> bool + Send + 'static,
+    ) -> Result<Vec<Gate>, Error> {
+        let (now, caller) = (self.now(), caller.clone());
+        let is_listed =
+            move |gate: &&Gate| gate.is_open(now) && caller.sees(Some(&gate.endpoint)) && is_wanted(gate);
+        let look = move |broker: &Folded<Broker>| {
+            Some(broker.state.gates.values().filter(&is_listed).cloned().collect())
+        };
+        let mut open: Vec<Gate> = self.core.watch((), look).await?;
         open.sort_by_key(|gate| gate.opened);
-        Ok(self.settled(open).await?)
+        Ok(open)
     }
 
     /// Answers one gate, or several as one card. If any answer does not fit its gate, none is given.

@@ -1,12 +1,15 @@
 //! The commands and queries that every face translates onto.
 
+mod devices;
 mod endpoints;
 mod forgetting;
 mod gates;
 mod meetings;
 mod rules;
+mod talk;
 mod tools;
 mod turns;
+mod views;
 mod voices;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -17,24 +20,27 @@ use cos_engine::{
     conversation::Conversation,
     driver::{Driver, Folded},
     endpoint::{self, Endpoint},
-    ids::{EndpointId, Seq},
+    ids::{EndpointId, ModelName, Seq},
     journal::{Journal, Records},
     log::{Audio, Log, LogError},
     machine::{Boot, Context},
     meeting::Meeting,
     ports::model::{Download, ModelStatus},
     record::Entity,
-    refusal::Error,
+    refusal::{Error, Refusal},
     system::{self, Cursor, Epochs, System},
     turn::{Stage, Turn},
+    view::Views,
 };
 
 pub use self::{
     gates::GateAnswer,
     meetings::{MeetingPage, NewChunk, NewMeeting, Until},
     rules::NewRule,
+    talk::Said,
     tools::ToolList,
     turns::{Submit, TurnPage, TurnQuery},
+    views::{Gesture, Screen, Tap},
 };
 use crate::{
     core::{Core, Ports, Scope, Settings},
@@ -89,6 +95,11 @@ impl Runtime {
             meetings: Default::default(),
             voices: Default::default(),
             captions: Default::default(),
+            views: Default::default(),
+            screens: Default::default(),
+            answering: Default::default(),
+            presence: Default::default(),
+            recent: Default::default(),
             directory: Default::default(),
             drafts: Default::default(),
             history: Default::default(),
@@ -102,6 +113,7 @@ impl Runtime {
             Folded::<Endpoint>::load(&*core.log, id)?.state.publish(&core);
         }
         Folded::<Broker>::load(&*core.log, ())?.state.publish(&core);
+        Folded::<Views>::load(&*core.log, ())?.state.publish(&core);
         core.log.durable(core.log.last()).await?;
         match core.settings.scope {
             Scope::Everything => {
@@ -148,6 +160,16 @@ impl Runtime {
 
     pub fn cursor(&self, seq: Seq) -> Cursor {
         self.core.epochs.cursor(seq)
+    }
+
+    /// Where to subscribe from to get the event at `cursor` again.
+    pub fn cursor_before(&self, cursor: Cursor) -> Result<Cursor, Refusal> {
+        Ok(self.cursor(self.core.epochs.resolve(cursor, self.core.log.last())?.previous()))
+    }
+
+    /// Absent until one has been chosen.
+    pub fn model(&self) -> Option<ModelName> {
+        self.core.ports.models.status().name
     }
 
     pub async fn status(&self, caller: &Caller) -> Result<Status, Error> {
@@ -230,7 +252,7 @@ fn resume_unfinished(core: &Arc<Core>) -> Result<(), LogError> {
             Entity::Conversation(id) => core.wake::<Conversation>(id),
             Entity::Broker => core.wake::<Broker>(()),
             Entity::Meeting(id) => core.wake::<Meeting>(id),
-            Entity::System | Entity::Endpoint(_) | Entity::Text(_) | Entity::Voice(_) => {}
+            Entity::System | Entity::Endpoint(_) | Entity::Text(_) | Entity::Voice(_) | Entity::Views => {}
         }
     }
     Ok(())

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use cos_engine::{
     ids::ToolName,
     policy::Stance,
@@ -20,24 +22,41 @@ impl Runtime {
     pub async fn tools(&self, caller: &Caller) -> Result<ToolList, Error> {
         caller.require(caller.rights.is_the_owner(), "list tools")?;
         let (toolbox, settings) = (&self.core.ports.tools, &self.core.settings);
-        toolbox.ready().await;
-        let tools = Catalog::new(toolbox.tools(), &settings.redactor).tools;
+        let bound = self.offered_tools().await;
         let mut unbound = toolbox.unbound();
         let is_known = |name: &ToolName| {
-            tools.iter().any(|it| it.name == *name) || unbound.iter().any(|it| it.name == *name)
+            bound.iter().any(|(it, _)| it.name == *name) || unbound.iter().any(|it| it.name == *name)
         };
         let reason = "config.toml names it under [tools], and no source offers it; check the spelling";
         let misspelt: Vec<_> = settings.policy.tools.keys().filter(|name| !is_known(name)).cloned().collect();
         unbound.extend(misspelt.into_iter().map(|name| Unbound { name, reason: reason.into() }));
         unbound.extend(self.impossible_checks());
         unbound.iter_mut().for_each(|it| it.reason = settings.redactor.redact(&it.reason).into());
+        Ok(ToolList { bound, unbound })
+    }
 
+    /// Each with what policy makes of it. It needs no right, since every turn's model is shown them.
+    pub async fn offered_tools(&self) -> Vec<(Tool, Stance)> {
+        let (toolbox, settings) = (&self.core.ports.tools, &self.core.settings);
+        toolbox.ready().await;
         let with_stance = |mut tool: Tool| {
             tool.description = settings.redactor.redact(&tool.description).into();
+            tool.parameters = settings.redactor.redact(&tool.parameters).into();
             let stance = settings.policy.stance(&tool.name, tool.traits.class);
             (tool, stance)
         };
-        Ok(ToolList { bound: tools.into_iter().map(with_stance).collect(), unbound })
+        Catalog::new(toolbox.tools(), &settings.redactor).tools.into_iter().map(with_stance).collect()
+    }
+
+    /// The names of the tools on offer, by those that models see.
+    pub fn tool_ids(&self) -> HashMap<String, String> {
+        let catalog = Catalog::new(self.core.ports.tools.tools(), &self.core.settings.redactor);
+        catalog
+            .schemas
+            .iter()
+            .zip(&catalog.tools)
+            .map(|(seen, tool)| (seen.name.clone(), tool.name.to_string()))
+            .collect()
     }
 
     /// Named after the key in the configuration, such as `phone.send_sms.check`.

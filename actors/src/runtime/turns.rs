@@ -10,13 +10,14 @@ use cos_engine::{
     projection::Listing,
     record::Entity,
     refusal::{Error, Refusal},
-    turn::{Command, Origin, Turn},
+    turn::{Command, Origin, Submission, Turn},
+    view::{self, Views},
 };
 
 use super::{Runtime, blocking};
 use crate::directory::Caller;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Submit {
     pub text: String,
     /// Empty for a turn that will not be sent again.
@@ -45,21 +46,56 @@ pub struct TurnPage {
 
 impl Runtime {
     pub async fn submit(&self, caller: &Caller, submit: Submit) -> Result<Turn, Error> {
+        let wait = submit.wait;
+        let (id, submission) = self.submission(caller, submit)?;
+        self.accept(caller, id, submission, wait).await
+    }
+
+    pub(super) fn submission(
+        &self,
+        caller: &Caller,
+        submit: Submit,
+    ) -> Result<(TurnId, Submission), Refusal> {
         let core = &self.core;
-        let Submit { text, mut idempotency_key, conversation, origin, wait } = submit;
-        if idempotency_key.is_empty() {
-            idempotency_key =
-                uuid::Builder::from_random_bytes(core.log.sealing().1.bytes()).into_uuid().to_string();
-        }
-        let (endpoint, role) = (caller.endpoint.clone(), caller.rights.role);
+        let Submit { text, idempotency_key, conversation, origin, .. } = submit;
+        let (endpoint, role, idempotency_key) =
+            (caller.endpoint.clone(), caller.rights.role, self.key_or_new(idempotency_key)?);
         let utterance = Utterance { endpoint, role, idempotency_key, conversation, origin, text };
         let (id, submission) = core.intake().utterance(utterance, &core.local_now())?;
+        Ok((id, Submission { news: core.screens.lock().news(&caller.author()), ..submission }))
+    }
 
-        core.adopt(Entity::Turn(id));
-        if let Err(refusal) = core.command::<Turn>(id, Command::Submit(submission)).await {
+    pub(super) fn key_or_new(&self, key: String) -> Result<String, Refusal> {
+        Refusal::check_length("idempotency key", &key, limits::IDEMPOTENCY_KEY_BYTES)?;
+        let new =
+            || uuid::Builder::from_random_bytes(self.core.log.sealing().1.bytes()).into_uuid().to_string();
+        Ok(if key.is_empty() { new() } else { key })
+    }
+
+    pub(super) async fn accept(
+        &self,
+        caller: &Caller,
+        id: TurnId,
+        submission: Submission,
+        wait: bool,
+    ) -> Result<Turn, Error> {
+        if let Err(refusal) = self.start_turn(id, submission).await {
             return Err(self.settled(refusal).await?);
         }
         self.watch_turn(caller, id, wait).await
+    }
+
+    /// It is not durable yet. If a crash keeps the views from hearing that their news was told, it is told twice.
+    pub(super) async fn start_turn(&self, id: TurnId, submission: Submission) -> Result<(), Error> {
+        let (core, has_news) = (&self.core, !submission.news.is_empty());
+        core.adopt(Entity::Turn(id));
+        core.command::<Turn>(id, Command::Submit(submission)).await?;
+        if has_news {
+            let told =
+                view::Command::Told { turn: id, news: Folded::<Turn>::load(&*core.log, id)?.state.news };
+            core.command::<Views>((), told).await?;
+        }
+        Ok(())
     }
 
     pub async fn turn(&self, caller: &Caller, id: TurnId, wait: bool) -> Result<Turn, Error> {

@@ -18,7 +18,7 @@ fn provisional_words_come_first_and_the_passage_takes_their_place() {
         let mut next_words = async || loop {
             let (kind, lines) = match feed.next().await.unwrap().unwrap() {
                 FeedItem::Caption(caption) => ("provisional", caption.lines.clone()),
-                FeedItem::Stored { event, .. } => match &*event {
+                FeedItem::Stored(stored) => match &stored.event {
                     Event::Meeting(meeting::Event::Recognised { passage, words }) => {
                         ("passage", words.get().unwrap().lines_from(passage.start_ms).collect())
                     }
@@ -67,9 +67,9 @@ fn only_the_owners_devices_reach_meetings() {
         cos.runtime.halt(&cos.host).await.unwrap();
         let everything = Subscription { start: Start::Beginning, captions: true, ..Subscription::default() };
         let mut feed = cos.runtime.subscribe(&local, everything).await.unwrap();
-        while let Some(FeedItem::Stored { record, .. }) = feed.next().await.unwrap() {
-            assert_ne!(record.header.entity, Entity::Meeting(id));
-            if record.header.entity == Entity::Broker {
+        while let Some(FeedItem::Stored(stored)) = feed.next().await.unwrap() {
+            assert_ne!(stored.record.header.entity, Entity::Meeting(id));
+            if stored.record.header.entity == Entity::Broker {
                 return;
             }
         }

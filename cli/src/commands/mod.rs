@@ -77,8 +77,7 @@ pub enum Command {
     /// Give a device or a program a token, or take it away
     #[command(subcommand)]
     Endpoint(endpoint::Endpoint),
-    /// Add an MCP server, or log in to one
-    #[command(subcommand)]
+    /// Be an MCP server on standard input and output or, with a command, manage the ones that cos uses
     Mcp(mcp::Mcp),
     /// Show what happened: the events, the actions taken, or the models' usage
     Audit(audit::Audit),

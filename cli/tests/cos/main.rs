@@ -14,6 +14,7 @@ mod configuration;
 mod crashes;
 mod disks;
 mod errors;
+mod faces;
 mod format_1;
 mod gates;
 mod keeping;

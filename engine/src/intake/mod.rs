@@ -65,6 +65,9 @@ impl Intake<'_> {
             origin,
             utc_offset_minutes: (now.offset().seconds() / 60) as i16,
             request: request.into(),
+            label: None,
+            news: Vec::new(),
+            relay: None,
         };
         Ok((id, submission))
     }

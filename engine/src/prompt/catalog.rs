@@ -24,7 +24,7 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(source: Arc<[Tool]>, redactor: &Redactor) -> Self {
-        let tools: Vec<_> = own_tools(source.len()).chain(source.iter().cloned()).collect();
+        let tools: Vec<_> = own_tools(&source).chain(source.iter().cloned()).collect();
         let mut places = HashMap::new();
         let mut schemas = Vec::with_capacity(tools.len());
         for (place, tool) in tools.iter().enumerate() {

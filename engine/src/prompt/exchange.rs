@@ -6,7 +6,9 @@ use jiff::tz::{Offset, TimeZone};
 
 use crate::{
     ids::{Seq, TurnId},
+    journal::Records,
     limits,
+    log::LogError,
     ports::model::Message,
     turn::{Accepted, Call, Flaw, State, Status, Turn},
 };
@@ -62,7 +64,9 @@ pub(super) fn messages(turn: &Turn, excerpt_bytes: usize) -> Vec<Message> {
     else {
         return Vec::new();
     };
-    let mut messages = vec![Message::User { text: format!("[{}]\n{}", local_time(accepted), request.text) }];
+    let news: String = turn.news.iter().map(|news| format!(" {}", news.in_numbers())).collect();
+    let text = format!("[{}]{news}\n{}", local_time(accepted), request.text);
+    let mut messages = vec![Message::User { text }];
     for (round, output) in turn.rounds.iter().filter_map(|round| Some((round, round.output.as_ref()?))) {
         let calls = output.calls.iter().zip(turn.calls.iter().skip(round.calls.start));
         let text =
@@ -79,6 +83,23 @@ pub(super) fn messages(turn: &Turn, excerpt_bytes: usize) -> Vec<Message> {
         }));
     }
     messages
+}
+
+/// The turn that is under way. Unlike an earlier one, it also gives the words of the views that have moved.
+pub(super) fn current(
+    log: &dyn Records,
+    turn: &Turn,
+    excerpt_bytes: usize,
+) -> Result<Vec<Message>, LogError> {
+    let mut messages = messages(turn, excerpt_bytes);
+    if let Some(Message::User { text }) = messages.first_mut() {
+        for news in &turn.news {
+            let Some(words) = news.in_words(log)? else { continue };
+            let words = excerpt(&words, excerpt_bytes / turn.news.len()).replace('\n', " ");
+            text.insert_str(text.find('\n').unwrap_or_default(), &format!(" {words}"));
+        }
+    }
+    Ok(messages)
 }
 
 /// Roughly what the messages take in a request.

@@ -11,7 +11,7 @@ mod preamble;
 pub use self::{
     catalog::Catalog,
     history::History,
-    own_tools::{FIND_TOOL, QUESTION_TOOL},
+    own_tools::{DEVICES_TOOL, FIND_TOOL, QUESTION_TOOL},
     preamble::Preamble,
 };
 pub(crate) use self::{
@@ -50,7 +50,7 @@ pub fn plan(
 
     let position = turn.place.map_or(0, |(place, _)| place.position);
     let wanted = position.min(limits::HISTORY_STEP_TURNS + position % limits::HISTORY_STEP_TURNS);
-    let mut room = room.saturating_sub(exchange::size(&exchange::messages(turn, excerpt_bytes)));
+    let mut room = room.saturating_sub(exchange::size(&exchange::current(log, turn, excerpt_bytes)?));
     let mut fitting = Vec::new();
     for earlier in history.before(log, turn).take(wanted as usize) {
         let earlier = earlier?;
@@ -87,7 +87,7 @@ pub fn build(
     let earlier = history.before(log, turn).take(intent.history_turns.into());
     let mut turns = earlier.map(|it| Ok(it?.messages.clone())).collect::<Result<Vec<_>, LogError>>()?;
     turns.reverse();
-    turns.push(exchange::messages(turn, intent.excerpt_bytes as usize).into());
+    turns.push(exchange::current(log, turn, intent.excerpt_bytes as usize)?.into());
     Ok(Prompt {
         system: preamble.system.clone(),
         tools: preamble.shown(&intent.offered),

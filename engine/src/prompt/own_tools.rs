@@ -1,4 +1,4 @@
-//! The two tools that the core itself provides, and the choice of which tools a round is shown.
+//! The tools that the core itself provides, and the choice of which tools a round is shown.
 
 use serde_json::{Value, json};
 
@@ -11,17 +11,28 @@ use crate::{
         tool::{Class, Tool, Traits},
     },
     turn::Turn,
+    view,
 };
 
 /// It never runs: its gate is the question, and the answer is its result.
 pub const QUESTION_TOOL: ToolName = ToolName::fixed("owner.ask");
 pub const FIND_TOOL: ToolName = ToolName::fixed("tools.find");
+pub const DEVICES_TOOL: ToolName = ToolName::fixed("devices.status");
 
-pub(super) fn own_tools(others: usize) -> impl Iterator<Item = Tool> {
+/// A server that the owner has named `ui` or `devices` keeps its own tools.
+pub(super) fn own_tools(others: &[Tool]) -> impl Iterator<Item = Tool> {
     let ask = "Asks the owner one question and waits for the answer. Only for what you need in the middle of a task.";
     let find = "You see only a few of many tools. This finds others by a few words about the job, and lets you call them.";
-    let find = (others >= limits::MANY_TOOLS).then(|| tool(FIND_TOOL, find, "query"));
-    [tool(QUESTION_TOOL, ask, "question")].into_iter().chain(find)
+    let find = (others.len() >= limits::MANY_TOOLS).then(|| tool(FIND_TOOL, find, "query"));
+    let devices = Tool {
+        name: DEVICES_TOOL,
+        description: "Each device's presence, microphone, speaker and battery.".into(),
+        parameters: r#"{"type":"object","properties":{}}"#.into(),
+        traits: Traits { class: Class::Read, idempotent: false },
+    };
+    let for_screens =
+        view::tools::tools().chain([devices]).filter(|own| others.iter().all(|it| it.name != own.name));
+    [tool(QUESTION_TOOL, ask, "question")].into_iter().chain(find).chain(for_screens)
 }
 
 fn tool(name: ToolName, description: &str, argument: &str) -> Tool {
@@ -45,8 +56,7 @@ impl Preamble {
     /// The places of the tools to show. Empty, for all of them, unless there are many.
     pub(super) fn choose_tools(&self, turn: &Turn, previous: &[Message]) -> Vec<u16> {
         let Some(finder) = &self.finder else { return Vec::new() };
-        let request = turn.accepted.as_ref().and_then(|it| it.request.as_ref()).map_or("", |it| &it.text);
-        let mut chosen = finder.best(request, limits::TOOLS_BY_REQUEST);
+        let mut chosen = finder.best(turn.text(), limits::TOOLS_BY_REQUEST);
 
         let own = [QUESTION_TOOL, FIND_TOOL].map(|tool| plain_name(tool.as_str()));
         let made_now = turn.rounds.iter().flat_map(|round| &round.output).flat_map(|output| &output.calls);

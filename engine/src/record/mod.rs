@@ -38,13 +38,14 @@ pub enum Entity {
     Text(Digest),
     Meeting(MeetingId),
     Voice(VoiceId),
+    Views,
 }
 
 impl fmt::Display for Entity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind: &str = self.into();
         match self {
-            Self::System | Self::Broker => f.write_str(kind),
+            Self::System | Self::Broker | Self::Views => f.write_str(kind),
             Self::Endpoint(id) => write!(f, "{kind}/{id}"),
             Self::Conversation(id) => write!(f, "{kind}/{id}"),
             Self::Turn(id) => write!(f, "{kind}/{id}"),

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use super::{
-    Accepted, Ending, Event, Intent, Origin, Output, Place, Proposal, Request, Round, Ruling, Stage, Turn,
-    Work, calling, pending,
+    Accepted, Ending, Event, Intent, Origin, Output, Place, Proposal, Relay, Request, Round, Ruling, Stage,
+    Turn, Work, calling, pending,
 };
 use crate::{
     broker::{self, Action},
@@ -16,6 +16,7 @@ use crate::{
     },
     record::Content,
     refusal::Refusal,
+    view::News,
 };
 
 /// Any but `Submit` and `Cancel` may come late or twice, and then changes nothing.
@@ -69,6 +70,9 @@ pub struct Submission {
     pub origin: Origin,
     pub utc_offset_minutes: i16,
     pub request: Content<Request>,
+    pub label: Option<EndpointId>,
+    pub news: Vec<News>,
+    pub relay: Option<Relay>,
 }
 
 #[derive(Debug)]
@@ -94,6 +98,8 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
         Command::Submit(again) if again.fingerprint != accepted.fingerprint => {
             return Err(Refusal::KeyReused(turn.id));
         }
+        Command::Submit(_) => Decision::nothing()
+            .and_reply(turn.relay.as_ref().and_then(|it| it.0.hand_off(&accepted.endpoint, turn.text()))),
         Command::Cancel { by } if is_live => {
             Decision::events(cancel(turn, by)).and_reply(unheeded_grants(turn))
         }
@@ -135,15 +141,31 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
 }
 
 fn accept(submission: Submission, context: &Context) -> Result<Decision<Event>, Refusal> {
-    if context.log.unfinished_turns >= limits::UNFINISHED_TURNS {
+    // A yes has to get through, since it is how unfinished turns become fewer.
+    if context.log.unfinished_turns >= limits::UNFINISHED_TURNS && submission.relay.is_none() {
         return Err(Refusal::TooManyTurns);
     }
-    let Submission { endpoint, conversation, fingerprint, origin, utc_offset_minutes, request } = submission;
+    let Submission { endpoint, conversation, fingerprint, origin, utc_offset_minutes, request, .. } =
+        submission;
+    let Submission { label, news, relay, .. } = submission;
+    let answer =
+        relay.as_ref().zip(request.get()).and_then(|(relay, it)| relay.hand_off(&endpoint, &it.text));
     let number = context.log.last_number.next();
     let tainted = false;
     let event =
         Event::Accepted { number, conversation, fingerprint, origin, tainted, utc_offset_minutes, request };
-    Ok(Decision::events([event]).on_behalf_of(endpoint))
+    let mut events = vec![event];
+    events.extend(label.map(|label| Event::Labelled { label }));
+    match relay {
+        Some(relay) => {
+            events.extend([
+                Event::Relayed { relay },
+                Event::Ended { ending: Ending::Completed, error: Content::default() },
+            ]);
+        }
+        None => events.extend((!news.is_empty()).then_some(Event::Briefed { news })),
+    }
+    Ok(Decision::events(events).and_reply(answer).on_behalf_of(endpoint))
 }
 
 fn finish_round(turn: &Turn, accepted: &Accepted, result: RoundResult, context: &Context) -> Decision<Event> {

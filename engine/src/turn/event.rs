@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Relay;
 use crate::{
     broker::{Action, Authority, Concern, Verdict},
     ids::{
@@ -15,6 +16,7 @@ use crate::{
         tool::Outcome,
     },
     record::{Content, Slot, Stored},
+    view::News,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
@@ -133,6 +135,18 @@ pub enum Event {
     },
     /// The server has stopped again and again in this round, so the turn waits for a resume.
     Parked {},
+    /// The name that a client without a token gave itself. It adds no rights.
+    Labelled {
+        label: EndpointId,
+    },
+    /// The views that the owner has moved since the turn before.
+    Briefed {
+        news: Vec<News>,
+    },
+    /// Its words were meant for a gate. It ends in the same append.
+    Relayed {
+        relay: Relay,
+    },
 }
 
 impl Stored for Event {
@@ -152,10 +166,11 @@ impl Stored for Event {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Origin {
+    #[default]
     Typed,
     Voice,
     Touch,

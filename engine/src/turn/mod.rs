@@ -6,6 +6,8 @@ mod decide;
 mod event;
 mod evolve;
 mod pending;
+mod relay;
+mod words;
 
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ pub use self::{
     decide::{Command, RoundResult, Submission},
     event::{Ending, Event, Flag, Flaw, Intent, Origin, Output, Place, Proposal, Request},
     pending::Work,
+    relay::{BareAnswer, Relay},
 };
 use crate::{
     ids::{CallId, ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, TurnId},
@@ -25,6 +28,7 @@ use crate::{
     ports::model::{ModelFault, Usage},
     record::{Entity, Header},
     refusal::Refusal,
+    view::News,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +52,10 @@ pub struct Turn {
     pub recoveries: u16,
     pub cancelled_by: Option<EndpointId>,
     pub ended: Option<Ended>,
+    pub label: Option<EndpointId>,
+    pub news: Vec<News>,
+    /// With the reply, which no model wrote.
+    pub relay: Option<Box<(Relay, String)>>,
     /// Its newest record.
     pub seq: Seq,
 }
@@ -145,6 +153,9 @@ impl Turn {
 
     /// The last round's words, once the turn has completed.
     pub fn reply(&self) -> Option<&str> {
+        if let Some((_, reply)) = self.relay.as_deref() {
+            return Some(reply);
+        }
         let output = self.rounds.last()?.output.as_ref()?;
         (self.state() == State::Completed).then_some(output.text.as_str())
     }

@@ -5,6 +5,7 @@ use cos_engine::{
     limits,
     ports::tool::{Class, Tool, Traits},
     prompt::FIND_TOOL,
+    view,
 };
 use cos_simulator::world::TOOLS;
 
@@ -31,7 +32,8 @@ fn below_the_limit_every_tool_is_shown() {
     let mut cos = with_tools(limits::MANY_TOOLS - 1);
     cos.owner_says("Hello.");
 
-    assert_eq!(shown(&cos).len(), limits::MANY_TOOLS);
+    let own = ["owner_ask", "devices_status"].len() + view::tools::tools().count();
+    assert_eq!(shown(&cos).len(), limits::MANY_TOOLS - 1 + own);
     assert!(!shown(&cos).contains(&"tools_find".into()));
 }
 

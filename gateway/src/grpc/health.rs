@@ -12,12 +12,15 @@ const SERVICES: &[&str] = &[
     "",
     "cos.v1.Audit",
     "cos.v1.Control",
+    "cos.v1.Devices",
     "cos.v1.Endpoints",
     "cos.v1.Feed",
     "cos.v1.Gates",
+    "cos.v1.Meetings",
     "cos.v1.Rules",
     "cos.v1.Turns",
     "cos.v1.Upkeep",
+    "cos.v1.Views",
 ];
 
 #[tonic::async_trait]

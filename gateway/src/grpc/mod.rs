@@ -2,6 +2,7 @@
 
 mod audit;
 mod control;
+mod devices;
 mod endpoints;
 mod feed;
 mod gates;
@@ -10,14 +11,16 @@ mod meetings;
 mod rules;
 mod turns;
 mod upkeep;
+mod views;
 
 use std::{fmt::Display, io, str::FromStr};
 
 use cos_actors::{Caller, Runtime};
 use cos_proto::v1::{
-    audit_server::AuditServer, control_server::ControlServer, endpoints_server::EndpointsServer,
-    feed_server::FeedServer, gates_server::GatesServer, meetings_server::MeetingsServer,
-    rules_server::RulesServer, turns_server::TurnsServer, upkeep_server::UpkeepServer,
+    audit_server::AuditServer, control_server::ControlServer, devices_server::DevicesServer,
+    endpoints_server::EndpointsServer, feed_server::FeedServer, gates_server::GatesServer,
+    meetings_server::MeetingsServer, rules_server::RulesServer, turns_server::TurnsServer,
+    upkeep_server::UpkeepServer, views_server::ViewsServer,
 };
 use futures::stream::BoxStream;
 use tonic::{Request, Response, Status, service::Routes};
@@ -49,6 +52,8 @@ pub fn routes(runtime: &Runtime, upkeep: Upkeep) -> io::Result<Routes> {
         .add_service(MeetingsServer::new(grpc.clone()).max_decoding_message_size(AUDIO_MESSAGE_BYTES))
         .add_service(RulesServer::new(grpc.clone()))
         .add_service(EndpointsServer::new(grpc.clone()))
+        .add_service(ViewsServer::new(grpc.clone()))
+        .add_service(DevicesServer::new(grpc.clone()))
         .add_service(ControlServer::new(grpc.clone()))
         .add_service(AuditServer::new(grpc.clone()))
         .add_service(UpkeepServer::new(upkeep::Service { runtime: runtime.clone(), upkeep }))

@@ -22,6 +22,9 @@ pub struct Path<T>(pub T);
 
 pub struct Query<T>(pub T);
 
+/// The `Idempotency-Key` header. Empty if there is none.
+pub struct IdempotencyKey(pub String);
+
 /// A request's body or, holding a [`Value`], a response's.
 pub struct Json<T>(pub T);
 
@@ -47,6 +50,15 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Fault> {
         let path = <extract::Path<T> as FromRequestParts<S>>::from_request_parts(parts, state).await;
         path.map(|path| Self(path.0)).map_err(|problem| Fault::malformed(problem.body_text()))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Fault> {
+        let key = parts.headers.get("idempotency-key").map_or(Ok(""), |key| str::from_utf8(key.as_bytes()));
+        Ok(Self(key.map_err(|_| Fault::malformed("`Idempotency-Key` must be text, such as a UUID"))?.into()))
     }
 }
 

@@ -5,8 +5,11 @@
 
 mod body;
 mod cors;
+mod cos;
 mod extract;
 mod fault;
+mod openai;
+mod outcome;
 mod route;
 mod router;
 pub mod sse;
@@ -17,7 +20,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::router::Router;
 pub use self::{
-    extract::{Json, Path, Query, Who},
+    extract::{IdempotencyKey, Json, Path, Query, Who},
     fault::{Fault, Shape},
     route::{Access, Route},
 };
@@ -26,7 +29,7 @@ pub type Reply<T = Json<Value>> = Result<T, Fault>;
 
 /// Every HTTP route. The router is built from it, and the tests of access walk it.
 pub fn table() -> Vec<Route> {
-    let faces = [vec![Route::get("/healthz", Access::Public, healthz)]];
+    let faces = [vec![Route::get("/healthz", Access::Public, healthz)], cos::routes(), openai::routes()];
     faces.into_iter().flatten().collect()
 }
 

@@ -60,6 +60,8 @@ fn refusal_code(refusal: &Refusal) -> Code {
         ForgottenMeeting(_) | NothingToSave(_) | DictationHasGaps(_) | SpeechUnavailable(_) => {
             Code::FailedPrecondition
         }
+        BadView(_) | BadBattery => Code::InvalidArgument,
+        UnknownView => Code::NotFound,
         ForeignCursor => Code::OutOfRange,
         Forbidden { .. } | UnderReview => Code::PermissionDenied,
         UnknownToken => Code::Unauthenticated,

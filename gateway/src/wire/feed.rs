@@ -1,11 +1,11 @@
-use cos_actors::{Delta, FeedItem, Runtime};
+use cos_actors::{Delta, FeedItem, Runtime, Stored};
 use cos_engine::{
     broker::{self, Broker, Halt},
-    driver::Folded,
     event::Event,
     log::LogError,
-    record::{Entity, Header},
+    record::Entity,
     turn::{self, Turn},
+    view::{self, View},
 };
 use cos_proto::v1::{self, event::Change, feed_item::Item};
 
@@ -22,33 +22,37 @@ pub fn feed_item(runtime: &Runtime, item: FeedItem) -> Result<v1::FeedItem, LogE
             Item::Delta(v1::Delta { turn_id: turn.to_string(), attempt, offset: offset as u64, text })
         }
         FeedItem::Caption(caption) => Item::Provisional(provisional(&caption)),
-        FeedItem::Stored { record, event } => {
-            let header = &record.header;
-            Item::Event(v1::Event {
-                cursor: runtime.cursor(header.seq).to_string(),
-                seq: header.seq.0,
-                time: Some(timestamp(header.time)),
-                kind: event.kind(),
-                turn_id: text(event.turn(&header.entity)),
-                endpoint: text(header.endpoint.as_ref()),
-                meeting_id: if let Entity::Meeting(id) = header.entity {
-                    id.to_string()
-                } else {
-                    String::new()
-                },
-                change: change(runtime, header, &event)?,
-            })
+        FeedItem::Stored(stored) => {
+            Item::Event(v1::Event::clone(&*stored.shared(|| event(runtime, &stored))?))
         }
     };
     Ok(v1::FeedItem { item: Some(item) })
 }
 
-fn change(runtime: &Runtime, header: &Header, event: &Event) -> Result<Option<Change>, LogError> {
-    let log = &**runtime.log();
+fn event(runtime: &Runtime, stored: &Stored) -> Result<v1::Event, LogError> {
+    let header = &stored.record.header;
+    Ok(v1::Event {
+        cursor: runtime.cursor(header.seq).to_string(),
+        seq: header.seq.0,
+        time: Some(timestamp(header.time)),
+        kind: stored.event.kind(),
+        turn_id: text(stored.about),
+        endpoint: text(header.endpoint.as_ref()),
+        meeting_id: if let Entity::Meeting(id) = header.entity { id.to_string() } else { String::new() },
+        change: change(runtime, stored)?,
+    })
+}
+
+fn change(runtime: &Runtime, stored: &Stored) -> Result<Option<Change>, LogError> {
+    let (log, header) = (&**runtime.log(), &stored.record.header);
     let the_gate = || Broker::gate_at(log, header.seq)?.map(|it| gate(runtime, &it)).transpose();
-    Ok(match (event, &header.entity) {
-        (Event::Turn(event), Entity::Turn(id)) => {
-            turn_change(runtime, &Folded::<Turn>::load_until(log, *id, header.seq)?.state, event)
+    Ok(match (&stored.event, stored.turn(log)?) {
+        (Event::Turn(event), Some(turn)) => turn_change(runtime, &turn, event),
+        (Event::Views(view::Event::Arranged { layout, .. }), _) => {
+            Some(Change::LayoutChanged(super::layout(*layout).into()))
+        }
+        (Event::Views(event), _) => {
+            View::after(log, header, event)?.map(|it| Change::ViewChanged(super::view(&it)))
         }
         (Event::Broker(broker::Event::GateOpened { .. }), _) => the_gate()?.map(Change::GateOpened),
         (Event::Broker(broker::Event::GateSettled { .. }), _) => the_gate()?.map(Change::GateSettled),
@@ -91,5 +95,6 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
         | CallDropped { call, .. }
         | CallAbandoned { call } => Change::CallChanged(receipt(turn, *call, turn.call(*call)?)),
         CancelRequested { .. } | CallRejected { .. } | CheckStarted { .. } => return None,
+        Labelled { .. } | Briefed { .. } | Relayed { .. } => return None,
     })
 }

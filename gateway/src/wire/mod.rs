@@ -7,6 +7,7 @@ mod gate;
 mod meeting;
 mod turn;
 mod upkeep;
+mod view;
 
 use cos_engine::{
     endpoint::{Rights, Role},
@@ -23,7 +24,8 @@ pub(crate) use self::{
     feed::feed_item,
     gate::gate,
     meeting::{meeting, meeting_with_text},
-    turn::turn,
+    turn::{turn, usage},
+    view::{layout, view},
 };
 
 pub(crate) fn endpoint(id: &EndpointId, rights: Rights) -> v1::Endpoint {

@@ -40,13 +40,9 @@ pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
 }
 
 pub(super) fn receipt(turn: &Turn, index: u16, call: &Call) -> v1::Receipt {
-    let name_as_written = || {
-        let mut made = turn.rounds.iter().flat_map(|round| &round.output).flat_map(|output| &output.calls);
-        text(made.nth(index.into()).map(|call| &call.name))
-    };
     v1::Receipt {
         call_id: turn.call_id(index).to_string(),
-        tool: call.action().map_or_else(name_as_written, |action| action.tool.to_string()),
+        tool: turn.tool_name(index).into(),
         class: call.action().map_or(v1::ToolClass::Unspecified, |action| class(action.traits.class)).into(),
         arguments_json: text(call.arguments.as_ref()),
         status: status(call.status()).into(),
@@ -63,7 +59,7 @@ pub(super) fn receipt(turn: &Turn, index: u16, call: &Call) -> v1::Receipt {
     }
 }
 
-pub(super) fn usage(rounds: impl IntoIterator<Item = Usage>) -> Option<v1::Usage> {
+pub fn usage(rounds: impl IntoIterator<Item = Usage>) -> Option<v1::Usage> {
     rounds.into_iter().fold(None, |sum, round| {
         let sum = sum.unwrap_or(v1::Usage { cost_micros: Some(0), ..v1::Usage::default() });
         Some(v1::Usage {

@@ -8,6 +8,7 @@ mod scan;
 mod timeline;
 mod trace;
 mod usage;
+mod views;
 mod why;
 pub mod words;
 

@@ -153,6 +153,9 @@ impl Tracer {
             | CallRejected { .. }
             | CallDropped { .. }
             | CallAbandoned { .. }
+            | Labelled { .. }
+            | Briefed { .. }
+            | Relayed { .. }
             | CancelRequested { .. } => {}
         }
         if self.open.is_empty() && turn.ended.is_none() && turn.calls.iter().all(|call| call.is_done()) {

@@ -29,6 +29,7 @@ pub(super) fn summary(seen: &Seen) -> String {
         (Event::Meeting(event), _) => super::meeting_words::summary(event, &who(header.endpoint.as_ref())),
         (Event::Voice(_), _) => format!("{} enrolled a voice", who(header.endpoint.as_ref())),
         (Event::Text(_), _) => "stored a new version of the system text or the tool schemas".into(),
+        (Event::Views(event), _) => super::views::summary(event, header),
     }
 }
 
@@ -39,6 +40,11 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
     let answer_time = duration(time.since(case.requested_at.unwrap_or(time)));
     match event {
         Accepted { origin, .. } => format!("{} asked ({origin}); turn {}", who(case.endpoint()), turn.id),
+        Labelled { label } => format!("its client calls itself {label}"),
+        Briefed { news } => {
+            format!("its model is told of {} that the owner moved", count(news.len() as u64, "view"))
+        }
+        Relayed { relay } => super::views::relayed(relay),
         Admitted { place } if place.position == 0 => "began, as the first of its conversation".into(),
         Admitted { place } => format!("began, after {}", count(place.position, "earlier turn")),
         RoundStarted { intent, .. } => {
@@ -212,6 +218,7 @@ fn of_endpoint(event: &endpoint::Event, name: &str) -> String {
     match event {
         endpoint::Event::Granted { rights, .. } => format!("{name} got a token, as a {}", rights.role),
         endpoint::Event::Revoked {} => format!("the token of {name} was revoked"),
+        endpoint::Event::Reported { .. } => format!("{name} reported on its microphone, speaker or battery"),
         endpoint::Event::Acknowledged { seq } => format!("{name} has received everything up to event {seq}"),
     }
 }

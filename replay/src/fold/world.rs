@@ -16,6 +16,7 @@ use cos_engine::{
     system::System,
     text::Text,
     turn::{State, Turn},
+    view::Views,
     voice::Voice,
 };
 
@@ -52,6 +53,7 @@ pub struct World {
     pub texts: HashMap<Digest, Folded<Text>>,
     pub meetings: HashMap<MeetingId, Folded<Meeting>>,
     pub voices: HashMap<VoiceId, Folded<Voice>>,
+    pub views: HashMap<(), Folded<Views>>,
     /// Only those that have not ended. The others are counted, and let go.
     pub turns: HashMap<TurnId, Folded<Turn>>,
     pub ended: BTreeMap<String, u64>,
@@ -129,6 +131,7 @@ impl World {
                 evolve(&mut self.voices, *id, record, event, witness).map(drop)
             }
             (_, Event::Broker(event)) => evolve(&mut self.broker, (), record, event, witness).map(drop),
+            (_, Event::Views(event)) => evolve(&mut self.views, (), record, event, witness).map(drop),
             (_, Event::System(event)) => evolve(&mut self.system, (), record, event, witness).map(drop),
             (entity, _) => Err(LogError::Damaged(format!("event {} is not one of {entity}", record.seq()))),
         }

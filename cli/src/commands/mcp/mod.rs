@@ -1,19 +1,31 @@
-//! `cos mcp`. None of it needs the server, or the home's lock.
+//! `cos mcp`. None of it needs the home's lock.
 
 mod add;
 mod review;
+mod serve;
 
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use clap::Subcommand;
+use clap::{Args, Subcommand};
+use cos_engine::ids::EndpointId;
 use cos_tools::{Remote, Transport};
 use serde_json::json;
 
 use crate::{config::Config, home::Home, show::Out};
 
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Mcp {
+    /// The program endpoint that an MCP client speaks as. It is added if there is none
+    #[arg(long, default_value = "mcp")]
+    endpoint: EndpointId,
+    #[command(subcommand)]
+    manage: Option<Manage>,
+}
+
 #[derive(Subcommand)]
-pub enum Mcp {
+enum Manage {
     /// Connect to a server, give each of its tools a class, and save it in config.toml
     Add(Box<add::Add>),
     /// Log in to a server with OAuth
@@ -24,6 +36,15 @@ pub enum Mcp {
 
 impl Mcp {
     pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
+        match self.manage {
+            Some(manage) => manage.run(home, out).await,
+            None => serve::run(home, self.endpoint).await.map(|()| ExitCode::SUCCESS),
+        }
+    }
+}
+
+impl Manage {
+    async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
         let config = Config::load(home)?;
         match self {
             Self::Add(add) => add.run(&config, home, out).await?,

@@ -46,6 +46,9 @@ async fn the_script_gives_every_kind_of_event_that_is_new() {
 
 async fn live_through_the_rest(home: &Home) {
     let turn = home.ask("hello");
+    let server = home.serve();
+    crate::faces::views::live_through_views(home, &server);
+    server.stop();
     hold_meetings(home, turn_id(&turn).parse().unwrap());
 }
 

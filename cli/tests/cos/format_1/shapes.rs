@@ -3,10 +3,10 @@
 use std::fs;
 
 use cos_engine::{
-    broker, codec, conversation, endpoint, meeting, policy,
+    broker, codec, conversation, device, endpoint, meeting, policy,
     ports::{model, tool},
     record::{Body, Entity},
-    system, text, turn, voice,
+    system, text, turn, view, voice,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -35,6 +35,9 @@ pub fn shapes() -> Vec<String> {
     pin!((0..250) => meeting::Event, meeting::Kind, meeting::Job, voice::Event);
     pin!((0..1) => meeting::Words, meeting::Line, meeting::Wishes, meeting::Renaming, voice::Sample);
     pin!((0..1) => meeting::notes::Notes, meeting::notes::Item);
+    pin!((0..250) => view::Event, view::Body, view::Kind, view::CardKind, view::Closing, view::Layout, view::Source);
+    pin!((0..250) => turn::Relay, device::Microphone, device::Speaker);
+    pin!((0..1) => view::News, device::Battery);
     lines
 }
 

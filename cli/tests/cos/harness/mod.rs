@@ -3,6 +3,7 @@
 mod api;
 mod http;
 pub mod incident;
+pub mod web;
 
 pub use cos_fixtures::{
     home::{
@@ -14,7 +15,7 @@ pub use cos_fixtures::{
 };
 use serde_json::Value;
 
-pub use self::{api::Api, http::http_status};
+pub use self::{api::Api, http::http_status, web::Web};
 
 /// A home whose model follows [`obey`].
 pub fn home() -> Home {

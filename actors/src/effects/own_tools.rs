@@ -1,0 +1,64 @@
+//! The tools that the core runs itself. Like any other, each needs a permit.
+
+use std::sync::Arc;
+
+use cos_engine::{
+    broker::Permit,
+    driver::Folded,
+    endpoint::{Endpoint, Role},
+    ids::Seq,
+    ports::tool::{Outcome, ToolOutcome},
+    prompt::{DEVICES_TOOL, FIND_TOOL},
+    refusal::{Error, Refusal},
+    turn::Turn,
+    view::{self, Author, Command, Order, Views},
+};
+use serde_json::Value;
+
+use crate::{core::Core, mail::Chain, presence::Device};
+
+/// Nothing if the tool is the toolbox's.
+pub(super) async fn run(core: &Arc<Core>, permit: &Permit) -> Option<ToolOutcome> {
+    let tool = permit.tool();
+    let is_shadowed = || core.ports.tools.tools().iter().any(|it| it.name == *tool);
+    let result = if *tool == FIND_TOOL {
+        core.offer().map(|offer| offer.preamble.find_tools(permit.arguments()))
+    } else if *tool == DEVICES_TOOL && !is_shadowed() {
+        devices(core, permit)
+    } else if view::tools::includes(tool) && !is_shadowed() {
+        show(core, permit).await
+    } else {
+        return None;
+    };
+    Some(match result {
+        Ok(text) => ToolOutcome::trusted(Outcome::Reported, text),
+        Err(cause) => ToolOutcome::trusted(Outcome::Failed, cause.to_string()),
+    })
+}
+
+fn devices(core: &Core, permit: &Permit) -> Result<String, Error> {
+    let devices = core.devices(&caller(core, permit)?.0)?;
+    Ok(devices.iter().map(Device::describe).collect::<Value>().to_string())
+}
+
+async fn show(core: &Arc<Core>, permit: &Permit) -> Result<String, Error> {
+    let (call, order) = (permit.call(), Order::parse(permit.tool(), permit.arguments())?);
+    let (author, started) = caller(core, permit)?;
+    let command =
+        Command::Call { call, author: author.clone(), tainted: permit.is_tainted(), order: order.clone() };
+    // Unlike a client's command, this goes through while the server drains.
+    let (chain, handled) = Chain::new();
+    core.tell::<Views>((), command, started, Some(chain));
+    handled.await?;
+    Ok(order.result(&core.screens(), call, &author, core.ports.clock.now()).to_string())
+}
+
+/// Whose turn made the call, and the record that started it.
+fn caller(core: &Core, permit: &Permit) -> Result<(Author, Option<Seq>), Error> {
+    let call = permit.call();
+    let turn = Folded::<Turn>::load(&*core.log, call.turn)?.state;
+    let started = turn.call(call.index).map(|call| call.seq);
+    let endpoint = turn.accepted.ok_or(Refusal::UnknownTurn(call.turn))?.endpoint;
+    let role = Folded::<Endpoint>::load(&*core.log, endpoint.clone())?.state.role;
+    Ok((Author { endpoint, is_program: role == Some(Role::Program) }, started))
+}

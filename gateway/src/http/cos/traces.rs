@@ -1,0 +1,166 @@
+//! What each turn did, in facts alone.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    time::Duration,
+};
+
+use axum::{extract::State, http::StatusCode};
+use cos_actors::{Runtime, TurnQuery};
+use cos_engine::{
+    ids::{Seq, Time},
+    journal::Records,
+    log::LogError,
+    prompt::Preamble,
+    turn::{self, Call, Event, Relay, Status, Turn},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{endpoint, frames, limit, turn_id};
+use crate::{
+    http::{Fault, Json, Path, Query, Reply, Who},
+    limits,
+};
+
+/// The most that clients expect in each list.
+const OFFERED: usize = 64;
+const CALLED: usize = 24;
+const GATES: usize = 8;
+
+#[derive(Deserialize)]
+pub struct Range {
+    since: Option<String>,
+    limit: Option<usize>,
+}
+
+pub async fn traces(State(runtime): State<Runtime>, Who(caller): Who, Query(range): Query<Range>) -> Reply {
+    let limit = limit(range.limit, limits::DEFAULT_TRACES, limits::TRACES)?;
+    // A plus that was not escaped arrives as a space.
+    let since = range.since.map(|since| since.replace(' ', "+").parse::<jiff::Timestamp>()).transpose();
+    let since = since.map_err(|_| Fault::malformed("`since` must be a time such as 2027-02-03T08:15:30Z"))?;
+    let (mut turns, mut query) = (Vec::new(), TurnQuery { limit: Some(limit), ..TurnQuery::default() });
+    while turns.len() < limit {
+        let page = runtime.turns(&caller, query.clone()).await?;
+        turns.extend(page.turns.into_iter().filter(Turn::is_at_rest));
+        let Some(next) = page.next else { break };
+        query.before = Some(next);
+    }
+    let mut traces = describe(&runtime, turns).await?;
+    traces.retain(|(time, _)| since.is_none_or(|since| time.timestamp() >= since));
+    traces.reverse();
+    traces.sort_by_key(|(time, _)| *time);
+    let newest = traces.split_off(traces.len().saturating_sub(limit));
+    Ok(Json(json!({ "traces": newest.into_iter().map(|(_, trace)| trace).collect::<Value>() })))
+}
+
+pub async fn trace(State(runtime): State<Runtime>, Who(caller): Who, Path(id): Path<String>) -> Reply {
+    let turn = runtime.turn(&caller, turn_id(&id)?, false).await?;
+    let trace = describe(&runtime, [turn].into_iter().filter(Turn::is_at_rest).collect()).await?.pop();
+    let unfinished =
+        || Fault::new(StatusCode::NOT_FOUND, "unfinished", "the turn still runs; ask again soon");
+    Ok(Json(trace.ok_or_else(unfinished)?.1))
+}
+
+/// Each with the time at which its turn came to rest.
+async fn describe(runtime: &Runtime, turns: Vec<Turn>) -> Reply<Vec<(Time, Value)>> {
+    let (log, ids) = (runtime.log().clone(), runtime.tool_ids());
+    let described = tokio::task::spawn_blocking(move || {
+        let mut tracer = Tracer { log: &*log, ids, offers: HashMap::new() };
+        turns.iter().map(|turn| tracer.trace(turn)).collect::<Result<_, _>>()
+    });
+    Ok(described.await.map_err(|_| LogError::Closed)??)
+}
+
+struct Tracer<'a> {
+    log: &'a dyn Records,
+    /// By the names that models see.
+    ids: HashMap<String, String>,
+    /// The tools in each version of the schemas.
+    offers: HashMap<Seq, Vec<String>>,
+}
+
+#[derive(Default)]
+struct Timing {
+    began: Option<Time>,
+    rested: Time,
+    /// When each call last started, and how long it has run.
+    calls: HashMap<u16, (Time, Duration)>,
+}
+
+impl Tracer<'_> {
+    fn trace(&mut self, turn: &Turn) -> Result<(Time, Value), LogError> {
+        let (timing, offered) = (self.timing(turn)?, self.offered(turn)?);
+        let called = turn.numbered_calls().filter_map(|(index, call)| {
+            let (action, (_, ran)) = call.action().zip(timing.calls.get(&index))?;
+            let is_ok = matches!(call.status(), Status::Reported | Status::Confirmed | Status::Happened);
+            let digest = format!("{:.16}", action.digest.to_string());
+            Some(json!({ "name": action.tool, "args_digest": digest, "ok": is_ok, "ms": ran.as_millis() }))
+        });
+        let relayed = turn.relay.as_ref().and_then(|it| match &it.0 {
+            Relay::Approved(_, tool) => Some(format!("{tool}:confirmed")),
+            Relay::Denied(_, tool) => Some(format!("{tool}:cancelled")),
+            _ => None,
+        });
+        let cost_micros: u64 = turn.rounds.iter().filter_map(|round| round.usage?.cost_micros).sum();
+        let trace = json!({
+            "turn_id": turn.id,
+            "endpoint": endpoint(turn),
+            "ts": timing.rested.to_string(),
+            "runtime": "local",
+            "model": frames::model(turn),
+            "role": if turn.relay.is_some() { "confirmation" } else { "quick" },
+            "tools_offered": offered.iter().take(OFFERED).collect::<Vec<_>>(),
+            "offered_total": offered.len(),
+            "tools_called": called.take(CALLED).collect::<Value>(),
+            "gates": turn.calls.iter().filter_map(gate).chain(relayed).take(GATES).collect::<Value>(),
+            "rounds": turn.rounds.len(),
+            "latency_ms": timing.began.map_or(0, |began| timing.rested.since(began).as_millis()),
+            "cost_usd": cost_micros as f64 / 1e6,
+            "failed": turn.state() == turn::State::Failed,
+        });
+        Ok((timing.rested, trace))
+    }
+
+    fn timing(&self, turn: &Turn) -> Result<Timing, LogError> {
+        let mut timing = Timing::default();
+        for record in self.log.trail(turn.seq, Seq::ZERO)? {
+            let time = record.header.time;
+            timing.rested = time;
+            match record.event(None)? {
+                Event::Admitted { .. } => timing.began = Some(time),
+                Event::CallStarted { call, .. } => timing.calls.entry(call).or_default().0 = time,
+                Event::CallFinished { call, .. } => {
+                    timing.calls.entry(call).and_modify(|(started, ran)| *ran += time.since(*started));
+                }
+                _ => {}
+            }
+        }
+        Ok(timing)
+    }
+
+    fn offered(&mut self, turn: &Turn) -> Result<Vec<String>, LogError> {
+        let Some(intent) = &turn.intent else { return Ok(Vec::new()) };
+        let all = match self.offers.entry(intent.tools) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let tools = Preamble::recorded(self.log, intent)?.tools;
+                place.insert(
+                    tools.iter().map(|it| self.ids.get(&it.name).unwrap_or(&it.name).clone()).collect(),
+                )
+            }
+        };
+        let is_shown = |(place, _): &(u16, _)| intent.offered.is_empty() || intent.offered.contains(place);
+        Ok((0..=u16::MAX).zip(all.iter()).filter(is_shown).map(|(_, tool)| tool.clone()).collect())
+    }
+}
+
+fn gate(call: &Call) -> Option<String> {
+    let (action, _) = call.action().zip(call.gate)?;
+    let outcome = match call.status() {
+        _ if call.needs_ruling() => "held",
+        Status::Denied | Status::Expired | Status::Cancelled | Status::Forbidden => "cancelled",
+        _ => "confirmed",
+    };
+    Some(format!("{}:{outcome}", action.tool))
+}

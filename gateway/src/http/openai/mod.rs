@@ -1,0 +1,115 @@
+//! The OpenAI-compatible face. A completion is a turn, with cos's own history, tools and gates.
+
+mod request;
+mod stream;
+
+use axum::{
+    extract::State,
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
+};
+use cos_actors::{Runtime, Submit};
+use cos_engine::turn::{self, Turn};
+use serde_json::{Value, json};
+
+use self::request::Chat;
+use super::{Access, Fault, IdempotencyKey, Json, Path, Reply, Route, Shape, Who, outcome};
+use crate::limits;
+
+/// The one model on offer. Whatever a request names, cos answers with the model that the owner configured.
+const MODEL: &str = "cos";
+/// The official clients count their own retries in this header.
+const RETRY_COUNT: &str = "x-stainless-retry-count";
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::post("/v1/chat/completions", Access::Endpoint, complete)
+            .with_body_bytes(limits::CHAT_BODY_BYTES),
+        Route::get("/v1/models", Access::Endpoint, async || {
+            Json(json!({ "object": "list", "data": [model()] }))
+        }),
+        Route::get("/v1/models/{model}", Access::Endpoint, named_model),
+    ]
+}
+
+fn model() -> Value {
+    json!({ "id": MODEL, "object": "model", "created": 0, "owned_by": "cos" })
+}
+
+async fn named_model(Path(name): Path<String>) -> Reply {
+    let unknown =
+        || Fault::new(StatusCode::NOT_FOUND, "model_not_found", format!("the one model is \"{MODEL}\""));
+    (name == MODEL).then(|| Json(model())).ok_or_else(unknown)
+}
+
+async fn complete(
+    State(runtime): State<Runtime>,
+    Who(caller): Who,
+    IdempotencyKey(mut idempotency_key): IdempotencyKey,
+    headers: HeaderMap,
+    Json(chat): Json<Chat>,
+) -> Reply<Response> {
+    let text = chat.request()?;
+    if idempotency_key.is_empty() {
+        let is_retry = headers.get(RETRY_COUNT).is_some_and(|count| count != "0");
+        idempotency_key = runtime.key_by_content(&caller, &chat.transcript(), is_retry)?;
+    }
+    let submit = Submit { text, idempotency_key, wait: !chat.is_streamed(), ..Submit::default() };
+    let said = runtime.say(&caller, submit, None).await?;
+    let created = said.turn.accepted.as_ref().map(|accepted| accepted.time.timestamp().as_second());
+    let envelope = json!({ "id": format!("chatcmpl-{}", said.turn.id), "created": created, "model": MODEL });
+    // After a yes, the reply is that of the turn which it lets go on.
+    let turn = match said.resumed {
+        Some(resumed) => runtime.turn(&caller, resumed, !chat.is_streamed()).await?,
+        None => said.turn,
+    };
+    if chat.is_streamed() {
+        return stream::respond(runtime, caller, turn, envelope, chat.wants_usage()).await;
+    }
+    Ok(match failure(&turn) {
+        // Asking again would only find the same turn.
+        Some(fault) => ([("x-should-retry", "false")], fault.respond(Shape::OpenAi)).into_response(),
+        None => Json(completion(&turn, envelope)).into_response(),
+    })
+}
+
+fn completion(turn: &Turn, mut completion: Value) -> Value {
+    let message = json!({ "role": "assistant", "content": turn.last_word(), "refusal": null });
+    completion["object"] = "chat.completion".into();
+    completion["choices"] =
+        json!([{ "index": 0, "message": message, "logprobs": null, "finish_reason": finish_reason(turn) }]);
+    completion["usage"] = usage(turn);
+    completion["cos"] = account(turn);
+    completion
+}
+
+fn account(turn: &Turn) -> Value {
+    let mut account = outcome::of(turn);
+    account["model"] = json!(turn.model());
+    account
+}
+
+/// The turn may have acted before it failed, so the error has its receipts.
+fn failure(turn: &Turn) -> Option<Fault> {
+    let (status, code) = match turn.state() {
+        turn::State::Failed => (StatusCode::BAD_GATEWAY, "turn_failed"),
+        turn::State::Cancelled => (StatusCode::CONFLICT, "turn_cancelled"),
+        _ => return None,
+    };
+    Some(Fault::new(status, code, turn.last_word()?).with("cos", account(turn)))
+}
+
+fn finish_reason(turn: &Turn) -> &'static str {
+    let is_cut = turn.reply().is_some() && turn.rounds.last().is_some_and(|round| round.truncated);
+    if is_cut { "length" } else { "stop" }
+}
+
+fn usage(turn: &Turn) -> Value {
+    let used = crate::wire::usage(turn.rounds.iter().filter_map(|round| round.usage)).unwrap_or_default();
+    json!({
+        "prompt_tokens": used.input_tokens,
+        "completion_tokens": used.output_tokens,
+        "total_tokens": used.input_tokens + used.output_tokens,
+        "prompt_tokens_details": { "cached_tokens": used.cached_tokens },
+    })
+}

@@ -1,0 +1,79 @@
+//! What a client sends. Sampling settings and tools of its own are passed over.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::http::{Fault, Reply};
+
+#[derive(Deserialize)]
+pub struct Chat {
+    messages: Vec<Message>,
+    stream: Option<bool>,
+    n: Option<u32>,
+    #[serde(default)]
+    stream_options: Value,
+    #[serde(default)]
+    response_format: Value,
+    #[serde(default)]
+    tool_choice: Value,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    role: String,
+    /// Text, a list of parts, or null.
+    #[serde(default)]
+    content: Value,
+}
+
+impl Chat {
+    /// The last user message. What cos cannot honour is refused, rather than answered wrongly.
+    pub fn request(&self) -> Reply<String> {
+        let unmet = [
+            (
+                "n",
+                self.n.is_some_and(|n| n != 1),
+                "cos gives one answer, since a turn may act; leave `n` out",
+            ),
+            (
+                "response_format",
+                self.response_format["type"].as_str().is_some_and(|format| format != "text"),
+                "cos answers in text; leave `response_format` out",
+            ),
+            (
+                "tool_choice",
+                self.tool_choice == "required" || self.tool_choice.is_object(),
+                "cos calls its own tools, and never a client's; leave `tool_choice` out",
+            ),
+        ];
+        if let Some((param, _, message)) = unmet.into_iter().find(|(_, is_asked, _)| *is_asked) {
+            return Err(refuse(param, message));
+        }
+        let last = self.messages.iter().rfind(|message| message.role == "user");
+        let content =
+            &last.ok_or_else(|| refuse("messages", "`messages` needs one whose role is \"user\""))?.content;
+        let texts = match content {
+            Value::Array(parts) => parts.iter().map(|part| part["text"].as_str()).collect(),
+            content => content.as_str().map(|text| vec![text]),
+        };
+        let advice = "the last user message must be text, or parts that are all text; cos takes no images or files here";
+        Ok(texts.ok_or_else(|| refuse("messages", advice))?.join("\n"))
+    }
+
+    /// The same for a retry, and different for the same words later in a chat.
+    pub fn transcript(&self) -> String {
+        self.messages.iter().map(|message| json!([message.role, message.content]).to_string()).collect()
+    }
+
+    pub fn is_streamed(&self) -> bool {
+        self.stream == Some(true)
+    }
+
+    pub fn wants_usage(&self) -> bool {
+        self.stream_options["include_usage"] == true
+    }
+}
+
+fn refuse(param: &str, message: &str) -> Fault {
+    Fault::malformed(message).with("param", param)
+}
