@@ -2,4 +2,5 @@
 
 pub mod clips;
 pub mod figures;
+pub mod instant_server;
 pub mod process;

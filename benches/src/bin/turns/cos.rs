@@ -8,15 +8,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cos_benches::process::Process;
+use cos_benches::{instant_server::TOKEN, process::Process};
 use cos_fixtures::instant::{NO_TOOL, REPLY_BYTES};
 use cos_proto::v1::{self, CallStatus, control_client::ControlClient, turns_client::TurnsClient};
 use tonic::{Request, metadata::AsciiMetadataValue, transport::Channel};
 
-use crate::{
-    instant_server::TOKEN,
-    load::{Client, Engine, QUESTION, new_id},
-};
+use crate::load::{Client, Engine, QUESTION, new_id};
 
 pub struct Cos {
     server: [Process; 1],

@@ -1,7 +1,6 @@
 //! Durable turns: cos and tuned Restate, one after the other, under the same load from the same code.
 
 mod cos;
-mod instant_server;
 mod load;
 mod measure;
 mod restate;
@@ -10,7 +9,7 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use clap::Parser;
-use cos_benches::figures::median;
+use cos_benches::{figures::median, instant_server};
 
 use crate::{cos::Cos, measure::Run, restate::Restate};
 

@@ -1,6 +1,11 @@
 //! The server as `cos serve` runs it, but with an instant model and tool for its adapters.
 
-use std::{net::TcpListener, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    net::{SocketAddr, TcpListener},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use cos_actors::{Ports, Scope, Settings, SystemClock, SystemEntropy};
@@ -15,6 +20,13 @@ pub const TOKEN: &str = "for-the-benchmark-only";
 /// Prints its address once it is ready.
 pub async fn serve(home: PathBuf) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
+    let (server, address) = start(home).await?;
+    println!("{address}");
+    terminate.recv().await;
+    Ok(server.stop(Duration::ZERO).await?)
+}
+
+pub async fn start(home: PathBuf) -> Result<(Server, SocketAddr)> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?;
     let (clock, entropy) = (Arc::new(SystemClock), Arc::new(SystemEntropy));
@@ -34,8 +46,5 @@ pub async fn serve(home: PathBuf) -> Result<()> {
         models: Arc::new(InstantModel::default()),
         tools: Arc::new(InstantTool::default()),
     };
-    let server = Server::start(log, listener, settings, Upkeep::new(keeper, false), ports).await?;
-    println!("{address}");
-    terminate.recv().await;
-    Ok(server.stop(Duration::ZERO).await?)
+    Ok((Server::start(log, listener, settings, Upkeep::new(keeper, false), ports).await?, address))
 }
