@@ -18,3 +18,4 @@ mod rounds;
 mod rules;
 mod script;
 mod tripwires;
+mod views;

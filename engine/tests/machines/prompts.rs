@@ -81,7 +81,7 @@ fn the_start_of_the_prompt_stays_the_same_between_turns_until_the_window_moves()
 #[test]
 fn a_small_window_gets_the_latest_turns_that_fit() {
     let mut cos = Script::new();
-    cos.rig.model.context_tokens = 2_048;
+    cos.rig.model.context_tokens = 2_900;
     for _ in 0..5 {
         cos.owner_says("Go on.");
         cos.model_says(&"word ".repeat(300));
