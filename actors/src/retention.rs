@@ -1,10 +1,11 @@
-//! Deletes the audio that has expired. A file whose meeting the log does not know is left alone.
+//! Goes through the audio, to delete what has expired and to go on with any polish.
+//! A file whose meeting the log does not know is left alone.
 
 use std::{sync::Arc, time::Duration};
 
 use cos_engine::{
     driver::Folded,
-    meeting::{Command, Meeting},
+    meeting::{Command, Job, Meeting},
     refusal::Error,
 };
 
@@ -33,6 +34,9 @@ async fn sweep(core: &Arc<Core>) -> Result<(), Error> {
         {
             core.command::<Meeting>(id, Command::ExpireAudio).await?;
             meeting = load().await?.state;
+        }
+        if meeting.is_owed(Job::Polish) {
+            core.wake::<Meeting>(id);
         }
         if file < meeting.recording.file || meeting.is_discarded {
             core.log.durable(meeting.seq).await?;

@@ -35,7 +35,7 @@ pub struct NewChunk {
     pub speaker: String,
 }
 
-/// What to wait for. A failure of recognition ends any wait.
+/// What to wait for, if a save is under way. A failure of recognition ends any wait, and so does a recording that goes on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Until {
     Now,

@@ -199,3 +199,53 @@ fn what_is_past_a_limit_is_refused() {
         assert_eq!(cos.save_as(id, Save::default()).await.unwrap_err(), Refusal::NothingToSave(id).into());
     });
 }
+
+#[test]
+fn a_save_does_not_wait_for_a_recording_that_goes_on() {
+    let (rig, chunks) = (Rig::new(), sliced(1..20));
+    rig.speech.is_held.send_replace(true);
+    let id = rig.life(async |cos| {
+        let id = cos.record("it", &chunks, 0..3).await;
+        let going_on = async {
+            cos.when(id, |it| it.state() == State::Saving).await;
+            cos.send(id, &chunks, 3..chunks.len()).await;
+        };
+        assert_eq!(tokio::join!(cos.save(id), going_on).0.state(), State::Open);
+        id
+    });
+    rig.speech.is_held.send_replace(false);
+    rig.pass(limits::IDLE_AFTER_LATE_CHUNK);
+    assert_eq!(words(&rig.life(async |cos| cos.when(id, Meeting::is_saved).await)), spoken(1..20));
+}
+
+#[test]
+fn a_client_that_records_on_after_a_save_costs_few_revisions_and_silence_costs_no_notes() {
+    let rig = Rig::new();
+    let id = rig.life(async |cos| cos.save(cos.record("it", &[say([1])], [0]).await).await.id);
+    for minute in 1..6 {
+        rig.life(async |cos| cos.put(id, minute, &say([0]), "").await.unwrap());
+        rig.pass(Duration::from_secs(60));
+        rig.life(async |cos| cos.when(id, move |it| it.is_saved() == (minute == 1)).await);
+    }
+    let meeting = rig.life(async |cos| cos.save(id).await);
+    assert_eq!((meeting.receipt.unwrap().revision, rig.model.prompts.lock().len()), (3, 1));
+}
+
+#[test]
+fn sound_that_never_came_out_of_its_chunk_is_reported_and_kept() {
+    let broken = |mark, words| [say(words), vec![mark, 9, 9]].concat();
+    let cases = [
+        (vec![broken(DAMAGE, 1..3), say(3..4)], spoken(1..4), 0),
+        (vec![broken(HOLD, 1..3), say(3..4)], spoken(1..4), 0),
+        (vec![say(1..3), broken(HOLD, 3..9), vec![9]], spoken(1..9), 2),
+        (vec![broken(HOLD, 0..0)], vec![], 0),
+    ];
+    for (chunks, heard, flawed) in cases {
+        Rig::new().life(async |cos| {
+            let meeting = cos.save(cos.record("it", &chunks, 0..chunks.len()).await).await;
+            assert_eq!((words(&meeting), meeting.audio_expires()), (heard.clone(), None));
+            assert_eq!(meeting.receipt.unwrap().unreadable.first(), Some(&(flawed..flawed + 1)));
+            assert_eq!(cos.problems().await.contains("has no transcript"), heard.is_empty());
+        });
+    }
+}

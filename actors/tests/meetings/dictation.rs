@@ -46,9 +46,10 @@ fn a_dictation_that_is_not_whole_or_not_sent_becomes_no_turn() {
         let lacking = Refusal::DictationHasGaps((chunks.len() - 1).to_string());
         assert_eq!(cos.save_as(left, submit(chunks.len())).await.unwrap_err(), lacking.into());
 
-        for (audio, cause) in
-            [(vec![HEADER, 0, 0], "no speech was heard"), (vec![GARBAGE], "cannot be decoded")]
-        {
+        for (audio, cause) in [
+            (vec![HEADER, 0, 0], "no speech was heard"),
+            ([say([1]), vec![DAMAGE]].concat(), "cannot be decoded"),
+        ] {
             let id = cos.begin(cause, Kind::Dictation).await;
             cos.put(id, 0, &audio, "").await.unwrap();
             assert!(cos.save_as(id, submit(1)).await.unwrap().problems(cos.runtime.now())[0].contains(cause));

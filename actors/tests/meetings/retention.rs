@@ -6,7 +6,7 @@ use cos_engine::{
 
 use crate::rig::*;
 
-/// Lets the server sweep once. A meeting whose audio is due marks the sweep, which takes them in any order.
+/// Runs a server until only so many files are left.
 fn sweep(rig: &Rig, left: usize) {
     rig.life(async |cos| {
         while rig.audio_files().len() > left {
@@ -99,5 +99,21 @@ fn only_audio_that_is_in_a_saved_transcript_expires() {
         // Its neighbours' audio has gone, so their words stay as they are.
         cos.put(saved, 1, &say(3..5), "").await.unwrap();
         assert_eq!(words(&cos.save(saved).await), spoken(1..7));
+    });
+}
+
+#[test]
+fn a_polish_that_a_command_left_is_done_by_the_next_server() {
+    let mut rig = Rig::hearing(ToySpeech { polishes: true, ..ToySpeech::default() });
+    rig.scope = Scope::OwnWork;
+    rig.life(async |cos| {
+        cos.save(cos.record("it", &[say([1])], [0]).await).await;
+        assert!(cos.runtime.unfinished_meetings(&cos.host, |_, _| ()).await.unwrap().is_empty());
+    });
+    rig.scope = Scope::Everything;
+    rig.life(async |cos| {
+        while !rig.speech.papers.lock().last().unwrap().text.contains("W1") {
+            cos.problems().await;
+        }
     });
 }

@@ -11,6 +11,7 @@ use crate::{
     config::Config,
     home::Home,
     keyboard::{Keyboard, Typed},
+    recording::Spool,
     session::{self, Session},
     show::Out,
 };
@@ -65,6 +66,7 @@ impl Forget {
             bail!("nothing was forgotten");
         }
         let forgetting = forget(false).await?;
+        Spool::forget(home, &subject)?;
         session::served_or_alone(
             home,
             async |client| Ok(client.upkeep().await_erasure(v1::AwaitErasureRequest {}).await.map(drop)?),

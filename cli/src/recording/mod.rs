@@ -7,6 +7,7 @@ mod spool;
 
 use std::{
     io::{self, IsTerminal},
+    process::ExitCode,
     time::Duration,
 };
 
@@ -19,7 +20,12 @@ pub use self::{
     relay::relay,
     spool::{About, Spool},
 };
-use crate::{client::Client, session::Session, show::progress::Listening};
+use crate::{
+    client::Client,
+    follow::follow,
+    session::Session,
+    show::{Out, progress::Listening},
+};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -50,6 +56,11 @@ pub async fn await_notes(session: &mut Session, meeting_id: &str, length: Durati
             }
         })
         .await
+}
+
+pub async fn follow_dictation(session: &mut Session, out: Out, dictation: &v1::Meeting) -> Result<ExitCode> {
+    let turn = session.persist(async |client| Ok(client.turn(&dictation.turn_id, false).await?)).await?;
+    follow(session, out, turn).await
 }
 
 async fn show_progress(client: &Client, meeting_id: &str, length: Duration) -> Result<()> {

@@ -4,7 +4,7 @@ use std::{convert::Infallible, io, time::Duration};
 
 use anyhow::{Context, Result};
 use cos_proto::v1::{self, event::Change, feed_item::Item, subscribe_request::Start};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
 
 use super::{Spool, capture::Captured};
 use crate::{
@@ -74,7 +74,13 @@ async fn show(
     };
     let mut feed = client.feed().subscribe(request).await?.into_inner();
     loop {
-        let shown: io::Result<()> = match feed.message().await?.context("the feed ended")?.item {
+        // A quiet feed may mean that the model is being downloaded.
+        let Ok(message) = timeout(RECONNECT_INTERVAL, feed.message()).await else {
+            let status = client.status().await?;
+            captions.download(status.speech_downloaded_bytes, status.speech_download_bytes);
+            continue;
+        };
+        let shown: io::Result<()> = match message?.context("the feed ended")?.item {
             Some(Item::Provisional(words)) => captions.provisional(&words),
             Some(Item::Event(event)) => {
                 *cursor = Some(event.cursor);

@@ -9,13 +9,13 @@ use anyhow::{Context, Result};
 use cos_actors::{SystemClock, SystemEntropy};
 use cos_engine::{
     codec,
-    ids::Time,
+    ids::{EndpointId, Time},
     keys::Keys,
     log::{At, Format, files},
     ports::Clock,
 };
 use cos_gateway::wire;
-use cos_proto::v1;
+use cos_proto::v1::{self, forget_request::Subject};
 use serde::{Deserialize, Serialize};
 
 use super::holds;
@@ -67,6 +67,18 @@ impl Spool {
     pub fn remark(home: &Home) -> Result<Option<&'static str>> {
         Ok((!unlocked(home)?.is_empty())
             .then_some("A recording was cut off. `cos meeting recover` saves it."))
+    }
+
+    /// Deletes what recorders that have gone left of one meeting, or of those that began before a time.
+    pub fn forget(home: &Home, subject: &Subject) -> Result<()> {
+        let is_meant = |spool: &Self| match subject {
+            Subject::MeetingId(id) => {
+                id.parse() == Ok(spool.keys.meeting_id(&EndpointId::HOST, &spool.about.key))
+            }
+            Subject::Before(time) => spool.about.started < wire::time(*time),
+            _ => false,
+        };
+        Self::abandoned(home)?.into_iter().filter(is_meant).try_for_each(|spool| spool.delete())
     }
 
     pub fn put(&self, number: u32, audio: Vec<u8>) -> Result<()> {

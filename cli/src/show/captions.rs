@@ -46,6 +46,13 @@ impl Captions {
         self.line.suspend(|| self.out.print(|| lines(meeting_id, &passage.lines, false), words))
     }
 
+    pub fn download(&self, done_bytes: u64, total_bytes: u64) {
+        if let Some(percent) = (done_bytes * 100).checked_div(total_bytes) {
+            self.line
+                .set_message(format!("Downloading the speech model: {percent}%. The recording goes on."));
+        }
+    }
+
     pub fn remark(&self, text: &str) {
         self.line.suspend(|| aside!("{}", safe::text(text)));
     }

@@ -86,6 +86,9 @@ pub fn report(home: &Home, out: Out, meeting: &v1::Meeting) -> Result<ExitCode> 
                 format!("Saved {id}: {length}, heard by {}.", meeting.models.join(" and "))
             }
             (MeetingState::Saved, true) => format!("Saved {id}: {length}, in which no speech was heard."),
+            (MeetingState::Open, _) => {
+                format!("{id} is still being recorded. It is saved once its chunks stop.")
+            }
             _ => format!("{id} has no transcript yet. Its audio is kept."),
         });
         lines.extend(file.map(|file| file.display().to_string()));
@@ -97,15 +100,10 @@ pub fn report(home: &Home, out: Out, meeting: &v1::Meeting) -> Result<ExitCode> 
 
 /// Says what is wrong with it. Only a missing transcript is a failure.
 pub fn remark(meeting: &v1::Meeting) -> ExitCode {
-    let forgotten = (meeting.state() == MeetingState::Forgotten).then(|| "It was forgotten.".into());
-    for problem in gaps(meeting).into_iter().chain(forgotten).chain(meeting.problems.iter().cloned()) {
+    for problem in gaps(meeting).into_iter().chain(meeting.problems.iter().cloned()) {
         aside!("{}", safe::text(&problem));
     }
-    if matches!(meeting.state(), MeetingState::Failed | MeetingState::Forgotten) {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
-    }
+    if meeting.state() == MeetingState::Failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
 fn gaps(meeting: &v1::Meeting) -> Option<String> {

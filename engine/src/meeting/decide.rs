@@ -170,7 +170,8 @@ pub(super) fn decide(
         }
         Command::Conclude => {
             let revision = meeting.receipt.as_ref().map_or(0, |receipt| receipt.revision) + 1;
-            only_if(meeting.may_conclude(), Event::Saved { revision })
+            let has_new_words = meeting.transcript.fingerprint() != meeting.saved_words;
+            only_if(meeting.may_conclude(), Event::Saved { revision, has_new_words })
         }
         Command::Recognised(hearing) => Decision::events(recognised(meeting, hearing)),
         Command::Polished { from, model, mut lines } => {

@@ -51,6 +51,8 @@ pub enum Event {
     /// Every chunk that is held has been heard.
     Saved {
         revision: u32,
+        /// Otherwise the notes stand.
+        has_new_words: bool,
     },
     /// One request for notes, whatever came of it.
     ModelAsked {
@@ -190,7 +192,7 @@ pub struct Passage {
     pub samples: u32,
     /// As it was reckoned then. A late chunk moves it.
     pub start_ms: u32,
-    /// It ends with a chunk that could not be decoded.
+    /// It ends with a chunk that could not be decoded, or not all of it.
     pub ends_unreadable: bool,
     pub has_words: bool,
     /// Absent if there was nothing to hear.

@@ -20,6 +20,10 @@ pub(super) fn evolve(meeting: &mut Meeting, header: &Header, event: Event) {
         }
         Event::ChunkStored { number, .. } if number >= limits::MEETING_CHUNKS => {}
         Event::ChunkStored { number, chunk, speaker } => {
+            // A save that waited for a recording which goes on would never end.
+            if meeting.is_closing && number >= meeting.recording.end().max(meeting.recording.announced) {
+                (meeting.is_closing, meeting.was_overtaken) = (false, true);
+            }
             meeting.recording.store(number, Held { chunk, speaker: speaker.0, stored: time });
             meeting.transcript.admit(number, &meeting.recording);
             meeting.is_revised = true;
@@ -29,8 +33,7 @@ pub(super) fn evolve(meeting: &mut Meeting, header: &Header, event: Event) {
             let mut words = or_empty(words);
             meeting.voices.append(&mut words.new_voices);
             meeting.transcript.add(passage, words);
-            meeting.noting.start_over();
-            meeting.troubles.retain(|job, _| !matches!(job, Job::Recognise | Job::TakeNotes));
+            meeting.troubles.remove(&Job::Recognise);
         }
         Event::SaveRequested { is_automatic, chunks, submit, wishes } => {
             let (Wishes { title, conversation }, recording) = (or_empty(wishes), &mut meeting.recording);
@@ -44,7 +47,12 @@ pub(super) fn evolve(meeting: &mut Meeting, header: &Header, event: Event) {
             }
             change(meeting, Change::Major);
         }
-        Event::Saved { revision } => {
+        Event::Saved { revision, has_new_words } => {
+            if has_new_words {
+                meeting.noting.start_over();
+                meeting.troubles.remove(&Job::TakeNotes);
+            }
+            meeting.saved_words = meeting.transcript.fingerprint();
             (meeting.is_revised, meeting.is_closing) = (false, false);
             meeting.receipt = Some(Receipt {
                 revision,

@@ -59,7 +59,11 @@ pub struct Meeting {
     is_revised: bool,
     /// A save has been asked for, and is not done.
     is_closing: bool,
+    /// A save was asked for, and the recording went on before it was done.
+    was_overtaken: bool,
     was_left: bool,
+    /// Of the transcript at its last save.
+    saved_words: u64,
     pub receipt: Option<Receipt>,
     pub noting: Noting,
     pub filing: Filing,
@@ -138,7 +142,7 @@ impl Meeting {
     }
 
     pub fn state(&self) -> State {
-        let is_lost = self.is_saved() && !self.transcript.has_words() && !self.transcript.is_readable();
+        let is_lost = self.is_saved() && !self.transcript.has_words() && !self.transcript.is_whole();
         match self {
             Self { is_discarded: true, .. } => State::Forgotten,
             _ if is_lost || self.troubles.contains_key(&Job::Recognise) => State::Failed,
@@ -153,11 +157,16 @@ impl Meeting {
         self.receipt.is_some() && !self.is_revised
     }
 
-    /// Whether nothing is left of these jobs that a client could wait for.
+    /// Whether nothing is left of a save, and of these jobs after it, that a client could wait for.
     pub fn has_done(&self, jobs: &[Job]) -> bool {
         let is_left = |job| self.is_owed(job) && !self.troubles.contains_key(&job);
-        let is_stuck = self.is_discarded || self.troubles.contains_key(&Job::Recognise);
-        is_stuck || (self.is_saved() && !jobs.iter().copied().any(is_left))
+        let is_going = match self.state() {
+            State::Saving => true,
+            State::Saved => jobs.iter().copied().any(is_left),
+            State::Failed => self.is_saved() && jobs.iter().copied().any(is_left),
+            State::Open | State::Forgotten => false,
+        };
+        !is_going
     }
 
     /// In the owner's time zone as it was then.
@@ -177,17 +186,24 @@ impl Meeting {
         if !self.is_revised || self.is_closing || self.is_discarded {
             return None;
         }
+        // Each revision may cost a request for notes, so a client that goes on recording gets ever fewer.
+        let after_save = |revision: u32| {
+            limits::IDLE_AFTER_LATE_CHUNK
+                .saturating_mul(4u32.saturating_pow(revision - 1))
+                .min(limits::IDLE_MEETING)
+        };
         let idle = match &self.receipt {
+            None if self.was_overtaken => after_save(1),
             None => limits::IDLE_MEETING,
             Some(receipt) if !receipt.gaps.is_empty() && self.recording.gaps().is_empty() => Duration::ZERO,
-            Some(_) => limits::IDLE_AFTER_LATE_CHUNK,
+            Some(receipt) => after_save(receipt.revision.max(1)),
         };
         Some(self.recording.last_stored.after(idle))
     }
 
     /// Absent if there is no audio, and for as long as any of it is not in a saved transcript.
     pub fn audio_expires(&self) -> Option<Time> {
-        let is_spare = self.is_saved() && self.transcript.is_readable() && self.recording.bytes > 0;
+        let is_spare = self.is_saved() && self.transcript.is_whole() && self.recording.bytes > 0;
         let kept = match self.kind() {
             Kind::Meeting => limits::MEETING_AUDIO_LIFETIME,
             Kind::Dictation => limits::DICTATION_AUDIO_LIFETIME,
@@ -212,6 +228,10 @@ impl Meeting {
             problems.push(format!(
                 "The {kind} {id} has chunks that cannot be decoded, and are kept ({chunks}): {flaw}"
             ));
+        }
+        if self.state() == State::Failed && self.is_saved() {
+            problems
+                .push(format!("The {kind} {id} has no transcript. `cos forget --meeting {id}` gives it up."));
         }
         if self.is_stranded(now) {
             problems.push(format!("The {kind} {id} was never saved. `cos meeting recover {id}` saves it."));
@@ -256,5 +276,11 @@ impl Machine for Meeting {
 
     fn step(&self, work: Work, found: Found) -> Option<Step> {
         Some(pending::effect(self, work, found).because(self.seq))
+    }
+
+    /// A polish alone waits for the sweep of the audio to wake it. What the owner has to hear of counts, too.
+    fn is_unfinished(&self) -> bool {
+        let is_polish = |work: &Work| *work == Work::Job { job: Job::Polish, failures: 0 };
+        self.state() == State::Failed || !self.pending().iter().all(is_polish)
     }
 }

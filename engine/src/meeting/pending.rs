@@ -36,6 +36,8 @@ pub struct Stretch {
     pub to: Spot,
     /// Nothing will be added to it, so its last window need not end in a pause.
     pub is_closed: bool,
+    /// The audio after it is held, and has been heard.
+    pub goes_on: bool,
 }
 
 const JOBS: [Job; 5] = [Job::Recognise, Job::TakeNotes, Job::File, Job::Polish, Job::Submit];
@@ -47,7 +49,12 @@ impl Meeting {
         let is_awaited = |chunk| !self.is_closing && chunk >= self.passed && !self.recording.holds(chunk);
         let follows_gap = span.start.edge.checked_sub(1).is_some_and(is_awaited);
         let is_closed = span.end.back > 0 || !is_awaited(span.end.edge);
-        (!follows_gap).then_some(Stretch { from: span.start, to: span.end, is_closed })
+        (!follows_gap).then_some(Stretch {
+            from: span.start,
+            to: span.end,
+            is_closed,
+            goes_on: self.recording.holds(span.end.chunk()),
+        })
     }
 
     pub fn is_owed(&self, job: Job) -> bool {

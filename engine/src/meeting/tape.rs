@@ -33,7 +33,7 @@ pub struct Window {
     pub samples: Arc<[i16]>,
     /// The client's label for each of its chunks, with the sample at which that chunk ends.
     pub labels: Vec<(usize, Option<Arc<String>>)>,
-    /// Why its last chunk could not be decoded.
+    /// Why its last chunk could not be decoded, or not all of it.
     pub flaw: Option<String>,
 }
 
@@ -64,13 +64,21 @@ impl Tape {
     }
 
     pub fn load(&mut self, chunk: u32, held: &Held, bytes: Result<Vec<u8>, SpeechError>) {
+        // Whatever the file before still holds back is lost now.
+        if let Some(before) =
+            self.pieces.back_mut().filter(|it| held.chunk.begins_file && it.chunk + 1 == chunk)
+        {
+            before.flaw = before.flaw.take().or_else(|| Some(self.decoder.held_back()?.0));
+        }
         if chunk != self.next {
             self.decoder.skip();
         }
         self.next = chunk + 1;
         let decoded = bytes.inspect_err(|_| self.decoder.skip()).and_then(|bytes| self.decoder.push(bytes));
-        let (samples, flaw) =
-            decoded.map_or_else(|flaw| (Vec::new(), Some(flaw.0)), |samples| (samples, None));
+        let (samples, flaw) = match decoded {
+            Ok(samples) => (samples, self.decoder.loss().map(|flaw| flaw.0)),
+            Err(flaw) => (Vec::new(), Some(flaw.0)),
+        };
         self.pieces.push_back(Piece { chunk, samples: samples.len(), speaker: held.speaker.clone(), flaw });
         self.samples.extend(samples);
         self.trim();
@@ -81,7 +89,9 @@ impl Tape {
         let reach = self.reach(stretch.to);
         let mut samples: Vec<_> =
             self.samples.iter().take(reach.samples.min(WINDOW_SAMPLES)).copied().collect();
-        let pause = cut(&samples).filter(|length| (1..=samples.len()).contains(length));
+        // A window that would end at the very end is the last, so that what is wrong there is not passed over.
+        let is_end = |length: usize| length == reach.samples && self.is_at_end(stretch, &reach);
+        let pause = cut(&samples).filter(|length| (1..=samples.len()).contains(length) && !is_end(*length));
         let (to, flaw) =
             match (pause.or((reach.samples > WINDOW_SAMPLES).then_some(WINDOW_SAMPLES)), reach.flawed) {
                 (Some(length), _) => {
@@ -92,25 +102,36 @@ impl Tape {
                     (Some(Spot::before(piece.chunk + 1).min(stretch.to)), piece.flaw.clone())
                 }
                 (None, None) if self.next < stretch.to.edge => (self.spot_after(samples.len()), None),
-                (None, None) => (stretch.is_closed.then_some(stretch.to), None),
+                (None, None) if stretch.is_closed => {
+                    let held_back = self
+                        .decoder
+                        .held_back()
+                        .filter(|_| stretch.to == Spot::before(self.next) && !stretch.goes_on);
+                    (Some(stretch.to), held_back.map(|flaw| flaw.0))
+                }
+                (None, None) => (None, None),
             };
         let ends = self.pieces.iter().scan(0, |end, piece| {
             *end += piece.samples;
             Some((*end, piece.speaker.clone()))
         });
-        let is_last = pause.is_none() && flaw.is_none() && to == Some(stretch.to);
+        let is_last = pause.is_none() && reach.flawed.is_none() && to == Some(stretch.to);
         Window { from: self.from, to, is_last, samples: samples.into(), labels: ends.collect(), flaw }
+    }
+
+    fn is_at_end(&self, stretch: Stretch, reach: &Reach) -> bool {
+        reach.flawed.is_some() || (stretch.is_closed && self.next >= stretch.to.edge)
     }
 
     /// How far unbroken samples go towards `to`.
     fn reach(&self, to: Spot) -> Reach<'_> {
         let mut samples = 0;
         for piece in self.pieces.iter().take_while(|piece| piece.chunk < to.edge) {
-            if piece.flaw.is_some() {
-                return Reach { samples, flawed: Some(piece) };
-            }
             let beyond = if piece.chunk + 1 == to.edge { to.back as usize } else { 0 };
             samples += piece.samples.saturating_sub(beyond);
+            if piece.flaw.is_some() && beyond == 0 {
+                return Reach { samples, flawed: Some(piece) };
+            }
         }
         Reach { samples, flawed: None }
     }

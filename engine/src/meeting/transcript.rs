@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    hash::{DefaultHasher, Hash, Hasher},
     ops::Range,
 };
 
@@ -65,6 +66,18 @@ impl Transcript {
 
     pub fn is_readable(&self) -> bool {
         self.unreadable.is_empty()
+    }
+
+    /// Whether all the audio that has been heard became sound.
+    pub fn is_whole(&self) -> bool {
+        self.is_readable() && self.samples > 0
+    }
+
+    /// It changes with the words, and with their times to the second.
+    pub(super) fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.lines().for_each(|line| (line.start_ms / 1000, line.text).hash(&mut hasher));
+        hasher.finish()
     }
 
     /// The chunks that are wholly in passages.

@@ -67,6 +67,12 @@ pub trait Decoder: Send {
     /// The samples that this chunk completes. After an error, later chunks may be readable again.
     fn push(&mut self, chunk: Vec<u8>) -> Result<Vec<i16>, SpeechError>;
 
+    /// Why some sound of the last chunk is not among the samples that it gave, if that is so.
+    fn loss(&self) -> Option<SpeechError>;
+
+    /// Why more than a moment of sound would be lost if the file ended here, such as an index that has yet to come.
+    fn held_back(&self) -> Option<SpeechError>;
+
     /// Chunks are missing before the next one, so decoding goes on from wherever the format allows.
     fn skip(&mut self);
 }

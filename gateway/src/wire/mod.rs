@@ -62,7 +62,7 @@ pub fn timestamp(time: Time) -> Timestamp {
     Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
 }
 
-pub(crate) fn time(time: Timestamp) -> Time {
+pub fn time(time: Timestamp) -> Time {
     let millis = time.seconds.saturating_mul(1000).saturating_add((time.nanos / 1_000_000).into());
     Time(u64::try_from(millis).unwrap_or(0))
 }

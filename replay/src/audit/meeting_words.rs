@@ -18,7 +18,7 @@ pub(super) fn summary(event: &Event, who: &str) -> String {
         SaveRequested { is_automatic: true, .. } => "no more chunks came, so it is being saved".into(),
         SaveRequested { submit: true, .. } => "it is to be saved, and to become a turn".into(),
         SaveRequested { .. } => "it is to be saved".into(),
-        Saved { revision } => format!("saved revision {revision}"),
+        Saved { revision, .. } => format!("saved revision {revision}"),
         ModelAsked { model, took_ms, .. } => format!("{model} answered a request for notes in {took_ms} ms"),
         PartNoted { next_ms: Some(next), .. } => format!("has notes up to {}", clock(*next)),
         PartNoted { next_ms: None, .. } => "has notes up to its end".into(),

@@ -12,7 +12,10 @@ use cos_engine::{
     intake::Utterance,
     log::LogError,
     meeting::{Change, Command, Job, Meeting, Task, render},
-    ports::{filing::Paper, speech::SpeechError},
+    ports::{
+        filing::Paper,
+        speech::{Lane, SpeechError},
+    },
     record::Entity,
     refusal::{Error, Refusal},
     turn::{self, Origin, Turn},
@@ -42,7 +45,8 @@ enum Stop {
 pub(super) async fn run(core: Arc<Core>, Task { meeting: id, job, not_before }: Task) {
     let Some(ports) = core.ports.meetings.clone().filter(|_| core.runs(Entity::Meeting(id))) else { return };
     // A command does not stay for the polish, so it leaves that to a server.
-    if job == Job::Polish && core.settings.scope == Scope::OwnWork {
+    if job == Job::Polish && core.settings.scope == Scope::OwnWork && ports.recogniser.has_lane(Lane::Polish)
+    {
         return;
     }
     if let Some(time) = not_before {
@@ -98,7 +102,7 @@ impl Chore {
                 it.begun.clone()?,
                 it.conversation.clone()?,
                 render::plain(it),
-                it.transcript.is_readable(),
+                it.transcript.is_readable() && it.recording.gaps().is_empty(),
             ))
         });
         let (begun, conversation, text, is_whole) = dictation.await?;
@@ -106,7 +110,7 @@ impl Chore {
             return Err(Stop::for_good(if is_whole {
                 "no speech was heard"
             } else {
-                "some of it cannot be decoded"
+                "some of it is missing or cannot be decoded"
             }));
         }
         let (core, idempotency_key) = (&self.core, format!("dictation {}", self.id));

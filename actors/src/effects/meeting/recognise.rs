@@ -34,8 +34,11 @@ impl Chore {
         let mut reel = Reel::new(self);
         loop {
             let (rough, words) = self.look(|it| it.transcript.first_unpolished().cloned()).await?;
-            let window =
-                reel.window(Stretch { from: rough.from, to: rough.to, is_closed: true }, |_, _| None).await?;
+            let window = reel
+                .window(Stretch { from: rough.from, to: rough.to, is_closed: true, goes_on: true }, |_, _| {
+                    None
+                })
+                .await?;
             let is_whole = window.samples.len() * 100 >= rough.samples as usize * 95;
             let (model, lines) = match self.hear(Lane::Polish, &window).await? {
                 (model, lines) if is_whole && !lines.is_empty() => (model, lines),

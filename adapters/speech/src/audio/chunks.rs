@@ -23,7 +23,12 @@ impl Codecs for Formats {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::new(Chunks { stream: Stream::of_chunks(), undecided: Vec::new(), allowed_strays: 0 })
+        Box::new(Chunks {
+            stream: Stream::of_chunks(),
+            undecided: Vec::new(),
+            allowed_strays: 0,
+            is_damaged: false,
+        })
     }
 }
 
@@ -38,6 +43,7 @@ struct Chunks {
     undecided: Vec<u8>,
     /// After a gap comes the rest of a packet, which is no error.
     allowed_strays: usize,
+    is_damaged: bool,
 }
 
 impl Chunks {
@@ -70,6 +76,8 @@ impl Chunks {
             return Err(if is_too_long { TOO_LONG } else { LATE_INDEX });
         }
         if !samples.is_empty() {
+            self.is_damaged = self.allowed_strays == 0
+                && (self.stream.sound.losses > losses || self.stream.strays > strays + STRAY_BYTES);
             self.allowed_strays = 0;
             return Ok(samples);
         }
@@ -86,8 +94,20 @@ impl Chunks {
 
 impl Decoder for Chunks {
     fn push(&mut self, chunk: Vec<u8>) -> Result<Vec<i16>, SpeechError> {
+        self.is_damaged = false;
         self.feed(chunk);
         self.decode().map_err(|reason| SpeechError(format!("a chunk cannot be decoded: {reason}")))
+    }
+
+    fn loss(&self) -> Option<SpeechError> {
+        self.is_damaged.then(|| SpeechError("a chunk is damaged, so some of its sound is missing".into()))
+    }
+
+    fn held_back(&self) -> Option<SpeechError> {
+        let held = self.stream.unread().len();
+        (held > STRAY_BYTES || (held > 0 && self.stream.sound.total() == 0)).then(|| {
+            SpeechError("the file stops short of what is needed to decode it, such as an index".into())
+        })
     }
 
     fn skip(&mut self) {

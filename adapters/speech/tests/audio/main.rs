@@ -4,6 +4,7 @@
 
 mod chunks;
 mod files;
+mod losses;
 
 use std::{fs, time::Duration};
 

@@ -8,10 +8,9 @@ use cos_speech::microphone;
 use serde_json::json;
 
 use crate::{
-    follow::follow,
     home::Home,
     hosting::Purpose,
-    recording::{About, Capture, Inputs, Spool, finish, relay},
+    recording::{About, Capture, Inputs, Spool, finish, follow_dictation, relay},
     session::Session,
     show::{Out, meeting},
     signals::Signals,
@@ -103,8 +102,7 @@ async fn save(
                 let code = meeting::report(home, out, &saved)?;
                 return Ok(if submit { ExitCode::FAILURE } else { code });
             }
-            let turn = session.persist(async |client| Ok(client.turn(&saved.turn_id, false).await?)).await?;
-            follow(session, out, turn).await
+            follow_dictation(session, out, &saved).await
         },
     )
     .await

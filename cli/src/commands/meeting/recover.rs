@@ -11,7 +11,7 @@ use crate::{
     client,
     home::Home,
     hosting::Purpose,
-    recording::{Spool, await_notes},
+    recording::{Spool, await_notes, finish, follow_dictation},
     session::Session,
     show::{self, Out, meeting},
 };
@@ -20,13 +20,16 @@ use crate::{
 pub struct Recover {
     /// By default, every meeting whose recorder has gone or that could not be transcribed
     id: Option<String>,
+    /// Make a dictation a turn, unless it has become one
+    #[arg(long, requires = "id")]
+    submit: bool,
 }
 
 impl Recover {
     pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
         Session::run(home, Purpose::RunTurns, out.without_questions(), async |session| {
             let mut ids = deliver_spools(session, home).await?;
-            match self.id {
+            match self.id.clone() {
                 Some(id) => {
                     ids.retain(|other| !other.eq_ignore_ascii_case(id.trim()));
                     ids.push(id);
@@ -46,7 +49,20 @@ impl Recover {
             for meeting_id in ids {
                 let request = v1::RecoverMeetingRequest { meeting_id: meeting_id.clone(), no_wait: true };
                 session.persist(async |client| Ok(client.meetings().recover(request.clone()).await?)).await?;
-                let recovered = await_notes(session, &meeting_id, Duration::ZERO).await?;
+                let recovered = match self.submit && self.id.as_ref() == Some(&meeting_id) {
+                    true => {
+                        finish(
+                            session,
+                            v1::SaveMeetingRequest { meeting_id, submit: true, ..Default::default() },
+                            Duration::ZERO,
+                        )
+                        .await?
+                    }
+                    false => await_notes(session, &meeting_id, Duration::ZERO).await?,
+                };
+                if self.submit && !recovered.turn_id.is_empty() {
+                    return follow_dictation(session, out, &recovered).await;
+                }
                 code = Some(meeting::report(home, out, &recovered)?)
                     .filter(|it| *it != ExitCode::SUCCESS)
                     .unwrap_or(code);

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use cos_proto::v1::{self, MeetingFormat};
 
@@ -41,6 +41,7 @@ impl Show {
             Ok((shown, client.meetings().export(export.clone()).await?.into_inner().text))
         })
         .await?;
+        ensure!(shown.state() != v1::MeetingState::Forgotten, "meeting {} was forgotten", shown.meeting_id);
         let json = || {
             let mut json = meeting::json(&shown);
             json["text"] = text.as_str().into();

@@ -42,13 +42,18 @@ fn two_inputs_are_recorded_whole_while_the_server_comes_and_goes() {
 fn what_a_killed_recorder_had_spooled_is_sealed_and_recovered() {
     let microphones = Microphones::playing(&[silence(0.5), say(SENTENCES[1])].concat());
     let home = with_microphones(listening_home(""), &microphones);
-    let record = home.start(&["meeting", "record"]);
+    let record = home.start(&["meeting", "record", "--dictate"]);
     wait_until("the sentence to be spooled", || spooled(&home) >= 3);
     assert!(home.run(&["meeting", "recover"]).succeeded().stderr.contains("nothing to recover"));
     record.kill();
     assert!(home.files_holding("WAVEfmt").is_empty());
     assert!(home.run(&["status"]).succeeded().stdout.contains("cos meeting recover"));
-    assert_heard(&SENTENCES[1..2], home.json(&["meeting", "recover"])["transcript"].as_str().unwrap());
+    let recovered = home.json(&["meeting", "recover"]);
+    assert_heard(&SENTENCES[1..2], recovered["transcript"].as_str().unwrap());
+    assert!(home.list(&["turns"]).is_empty());
+    let submit = ["meeting", "recover", recovered["meeting_id"].as_str().unwrap(), "--submit"];
+    assert_eq!(home.json(&submit), home.json(&submit));
+    assert_eq!(home.json(&["turns"])["state"], "completed");
     assert!(home.files("audio/spool").is_empty());
 }
 
@@ -73,4 +78,23 @@ fn with_no_microphone_it_says_so_and_leaves_nothing() {
     let home = with_microphones(deaf_home(), &microphones);
     home.run(&["meeting", "record"]).failed("input");
     assert!(home.list(&["meeting", "list"]).is_empty() && !home.path("audio").exists());
+}
+
+#[test]
+fn forgetting_takes_what_a_killed_recorder_had_spooled_too() {
+    let microphones = Microphones::playing(&silence(1.0));
+    let home = with_microphones(deaf_home(), &microphones);
+    let server = home.serve();
+    let record = home.start(&["meeting", "record"]);
+    wait_until("the meeting to begin", || !home.list(&["meeting", "list"]).is_empty());
+    server.kill();
+    wait_until("a chunk to be spooled", || spooled(&home) >= 1);
+    record.kill();
+    home.json(&[
+        "forget",
+        "--yes",
+        "--meeting",
+        home.json(&["meeting", "list"])["meeting_id"].as_str().unwrap(),
+    ]);
+    assert!(home.files("audio").is_empty());
 }

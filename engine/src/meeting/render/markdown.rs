@@ -41,7 +41,8 @@ pub fn markdown(meeting: &Meeting) -> String {
             blocks.extend(section(heading, items.iter().map(item)));
         }
     }
-    let nothing = (!meeting.transcript.has_words()).then(|| "No speech was heard.".into());
+    let nothing =
+        (meeting.is_saved() && !meeting.transcript.has_words()).then(|| "No speech was heard.".into());
     blocks.extend(section("Transcript", meeting.transcript.lines().map(line).chain(nothing)));
     blocks.join("\n\n") + "\n"
 }
