@@ -4,7 +4,9 @@ pub mod audio;
 pub mod limits;
 pub mod microphone;
 mod pauses;
+mod transcribe;
 pub mod voiceprint;
 mod whisper;
 
+pub use transcribe::{Transcribed, transcribe};
 pub use whisper::{Language, Whisper, WhisperConfig, WhisperModel};

@@ -21,6 +21,7 @@ mod serve;
 mod status;
 mod tools;
 mod trace;
+mod transcribe;
 mod turn;
 mod turns;
 mod verify;
@@ -60,6 +61,8 @@ pub enum Command {
     Rule(rule::Rule),
     /// List the tools with their classes, and say why any is not on offer
     Tools,
+    /// Print the words of an audio file
+    Transcribe(transcribe::Transcribe),
     /// Stop a turn
     Cancel(cancel::Cancel),
     /// Stop all actions until `cos resume`
@@ -117,6 +120,7 @@ impl Command {
             Self::Answer(answer) => answer.run(home, out).await,
             Self::Rule(rule) => rule.run(home, out).await,
             Self::Tools => tools::run(home, out).await,
+            Self::Transcribe(transcribe) => transcribe.run(home, out).await,
             Self::Cancel(cancel) => cancel.run(home, out).await,
             Self::Halt => halt::halt(home, out).await,
             Self::Resume => halt::resume(home, out).await,

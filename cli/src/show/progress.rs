@@ -56,6 +56,11 @@ impl Listening {
         self.bar.tick();
     }
 
+    /// Takes the bar off the screen while something else is written.
+    pub fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
+        self.bar.suspend(write)
+    }
+
     fn show(&mut self, template: &'static str, done: u64, total: u64) {
         if self.template != template {
             (self.template, self.bar) = (template, bar(template));

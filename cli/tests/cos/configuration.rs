@@ -25,6 +25,7 @@ fn a_fault_names_its_line_and_starts_nothing() {
     for (sound, faulty, blamed, complaint) in [
         ("timezone", "timezome", "timezome", "unknown field `timezome`"),
         ("classes", "clases", "clases", "unknown field `clases`"),
+        ("[models]", "speech.language = \"elvish\"\n[models]", "speech", "no such language"),
         ("[models]", "[model]", "[model]", "unknown field `model`"),
         ("\"UTC\"", "\"Mars/Olympus\"", "timezone", "no such time zone"),
         ("\"UTC\"", "“UTC”", "timezone", "quot"),

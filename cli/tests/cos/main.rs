@@ -28,4 +28,5 @@ mod shutdown;
 mod storage;
 mod taint;
 mod terminal;
+mod transcribe;
 mod turns;

@@ -12,9 +12,9 @@ use crate::pauses::millis;
 pub const TICK: usize = millis(20);
 /// A score this far below the best adds nothing to a sum of probabilities.
 const NEGLIGIBLE: f32 = 14.0;
-/// Whisper describes sounds with these, as in `[Music]`.
+/// Whisper describes sounds with these, as in `[Music]`, or takes speech for a quotation.
 const NOT_SPOKEN: &[char] =
-    &['[', ']', '(', ')', '{', '}', '<', '>', '*', '_', '|', '\\', '♪', '♫', '♩', '♬', '\n'];
+    &['"', '[', ']', '(', ')', '{', '}', '<', '>', '*', '_', '|', '\\', '♪', '♫', '♩', '♬', '\n'];
 
 /// The kinds of token. Those below `end` are text.
 pub struct Alphabet {
@@ -29,6 +29,19 @@ pub struct Alphabet {
 pub struct Choice {
     pub token: usize,
     pub log_probability: f32,
+}
+
+pub struct Options {
+    /// The two likeliest of the text tokens and the end.
+    pub text: [Choice; 2],
+    /// The likeliest time, with the probability that a time comes at all.
+    pub time: Choice,
+}
+
+impl Options {
+    pub fn best(&self) -> Choice {
+        if self.time.log_probability > self.text[0].log_probability { self.time } else { self.text[0] }
+    }
 }
 
 impl Alphabet {
@@ -46,23 +59,32 @@ impl Alphabet {
         }
     }
 
-    /// The likeliest text token, or the end if that is likelier.
-    pub fn text(&self, scores: &[f32]) -> usize {
-        let mut best = (self.end, scores[self.end]);
+    /// Nothing if the scores are not numbers, as with damaged weights.
+    pub fn options(&self, scores: &[f32], earliest_time: usize) -> Option<Options> {
+        let total = Some(log_sum(scores)).filter(|total| total.is_finite())?;
+        let mut text = [(self.end, scores[self.end]), (self.end, f32::NEG_INFINITY)];
         for (token, (&score, &is_spoken)) in scores.iter().zip(&self.is_spoken).enumerate() {
-            if score > best.1 && is_spoken {
-                best = (token, score);
+            if score > text[1].1 && is_spoken {
+                text = if score > text[0].1 { [(token, score), text[0]] } else { [text[0], (token, score)] };
             }
         }
-        best.0
+        let times = &scores[earliest_time..];
+        let choice = |(token, score): (usize, f32)| Choice { token, log_probability: score - total };
+        Some(Options {
+            text: text.map(choice),
+            time: choice((earliest_time + likeliest(times), log_sum(times))),
+        })
+    }
+
+    /// When the next segment starts, unless the transcript has ended.
+    pub fn opening(&self, scores: &[f32], closed_at: usize) -> Option<usize> {
+        let times = &scores[closed_at..];
+        (log_sum(times) > scores[self.end]).then(|| closed_at + likeliest(times))
     }
 }
 
-/// The likeliest of some tokens, with the probability that it is any of them.
-pub fn any_of(scores: &[f32], tokens: Range<usize>, total: f32) -> Choice {
-    let token =
-        tokens.clone().max_by(|&one, &other| scores[one].total_cmp(&scores[other])).unwrap_or(tokens.start);
-    Choice { token, log_probability: log_sum(&scores[tokens]) - total }
+pub fn likeliest(scores: &[f32]) -> usize {
+    scores.iter().enumerate().max_by(|one, other| one.1.total_cmp(other.1)).map_or(0, |(index, _)| index)
 }
 
 /// A score less this is a log probability.

@@ -1,14 +1,24 @@
 //! Shares the processors out, so that a lower lane never delays a higher one.
 //!
 //! A window stops between two steps while a higher lane has work. The encoder is one long step that whisper.cpp
-//! cannot interrupt, so on Linux a lower lane's threads also have a lower priority.
+//! cannot interrupt, so a lower lane has only half the threads and, on Linux, a lower priority.
 
-use std::{num::NonZero, thread};
+use std::{
+    cell::Cell,
+    num::NonZero,
+    thread,
+    time::{Duration, Instant},
+};
 
-use cos_engine::ports::speech::Lane;
+use cos_engine::ports::speech::{Lane, SpeechError};
 use parking_lot::{Condvar, Mutex};
+use rustix::time::{ClockId, clock_gettime};
 
+use super::failed;
 use crate::limits::WHISPER_THREADS;
+
+/// A step has met a busy machine if its threads went without a processor for this long, and for a quarter of it.
+const STARVED: Duration = Duration::from_millis(10);
 
 pub struct Lanes {
     threads: usize,
@@ -17,9 +27,13 @@ pub struct Lanes {
 }
 
 /// One window's place in its lane.
-pub struct Place<'a> {
+pub struct Pace<'a> {
     lanes: &'a Lanes,
     lane: Lane,
+    is_abandoned: &'a dyn Fn() -> bool,
+    /// A step's threads spin while they wait for each other, hundreds of times. On a busy machine that is far
+    /// slower than one thread.
+    is_machine_busy: Cell<bool>,
 }
 
 impl Lanes {
@@ -28,24 +42,39 @@ impl Lanes {
         Self { threads, working: Mutex::default(), finished: Condvar::new() }
     }
 
-    pub fn enter(&self, lane: Lane) -> Place<'_> {
+    pub fn enter<'a>(&'a self, lane: Lane, is_abandoned: &'a dyn Fn() -> bool) -> Pace<'a> {
         self.working.lock()[lane as usize] += 1;
-        Place { lanes: self, lane }
+        Pace { lanes: self, lane, is_abandoned, is_machine_busy: Cell::new(false) }
     }
 }
 
-impl Place<'_> {
-    /// Waits for the higher lanes, and gives the number of threads for the next step.
-    pub fn wait(&self) -> usize {
+impl Pace<'_> {
+    /// Waits for the higher lanes, and gives this window's share of the threads. It fails once abandoned.
+    pub fn wait(&self) -> Result<usize, SpeechError> {
         let (lane, mut working) = (self.lane as usize, self.lanes.working.lock());
-        self.lanes
-            .finished
-            .wait_while(&mut working, |working| working[..lane].iter().any(|&windows| windows > 0));
-        (self.lanes.threads / working[lane]).max(1)
+        self.lanes.finished.wait_while(&mut working, |working| working[..lane].iter().any(|&it| it > 0));
+        let sharers = if self.lane == Lane::Committed { working[lane] } else { 2 };
+        if (self.is_abandoned)() { Err(failed()) } else { Ok((self.lanes.threads / sharers).max(1)) }
+    }
+
+    /// Runs `step` in its turn, with the number of threads to use.
+    pub fn step<E>(&self, step: impl FnOnce(usize) -> Result<(), E>) -> Result<(), SpeechError> {
+        let threads = self.wait().map(|share| if self.is_machine_busy.get() { 1 } else { share })?;
+        let (started, used_before) = (Instant::now(), processor_time());
+        step(threads).map_err(|_| failed())?;
+        let (took, used) = (started.elapsed(), processor_time().saturating_sub(used_before));
+        if threads > 1 && took.saturating_sub(used / threads as u32) > STARVED.max(took / 4) {
+            self.is_machine_busy.set(true);
+        }
+        Ok(())
     }
 }
 
-impl Drop for Place<'_> {
+fn processor_time() -> Duration {
+    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+}
+
+impl Drop for Pace<'_> {
     fn drop(&mut self) {
         self.lanes.working.lock()[self.lane as usize] -= 1;
         self.lanes.finished.notify_all();
@@ -57,7 +86,8 @@ impl Drop for Place<'_> {
 pub fn lower_priority(lane: Lane) {
     use rustix::process::{getpid, getpriority_process, setpriority_process};
 
-    let below = [0, 13, 19][lane as usize];
+    // Any lower, and other programs would starve the lane.
+    let below = [0, 5, 10][lane as usize];
     let lowered = getpriority_process(Some(getpid()))
         .and_then(|usual| setpriority_process(Some(rustix::thread::gettid()), usual + below));
     if let Err(error) = lowered {
@@ -71,22 +101,24 @@ pub fn lower_priority(_: Lane) {}
 
 #[cfg(test)]
 mod tests {
-    use std::sync::mpsc;
+    use std::sync::{Barrier, mpsc};
 
     use super::*;
 
     #[test]
     fn each_lane_waits_for_all_above_it() {
         let (lanes, (steps, stepped)) = (Lanes::new(), mpsc::channel());
-        let places = [Lane::Polish, Lane::Provisional, Lane::Committed].map(|lane| lanes.enter(lane));
+        let all_entered = Barrier::new(3);
         thread::scope(|scope| {
-            for (place, steps) in places.into_iter().zip(std::iter::repeat_n(steps, 3)) {
+            for lane in [Lane::Polish, Lane::Provisional, Lane::Committed] {
+                let (lanes, steps, all_entered) = (&lanes, &steps, &all_entered);
                 scope.spawn(move || {
-                    place.wait();
-                    steps.send(place.lane).unwrap();
+                    let pace = lanes.enter(lane, &|| false);
+                    all_entered.wait();
+                    pace.step(|_| steps.send(lane)).unwrap();
                 });
             }
         });
-        assert_eq!(Vec::from_iter(stepped), [Lane::Committed, Lane::Provisional, Lane::Polish]);
+        assert_eq!(Vec::from_iter(stepped.try_iter()), [Lane::Committed, Lane::Provisional, Lane::Polish]);
     }
 }

@@ -1,8 +1,8 @@
 //! Recognition with Whisper, on whisper.cpp.
 //!
 //! `source` finds a model's file, with `ggml`, and `slot` keeps it loaded. Each window has a thread, which takes
-//! its turns in `lanes`. There `packing` leaves out the long pauses, `pass` runs the `model` and has `choice` pick
-//! each token, and `phrases` gives the text its times.
+//! its turns in `lanes`. There `packing` leaves out the long pauses, a `pass` of the `model` makes a `reading`
+//! with `choice` picking each token, and `phrases` gives the text its times.
 
 mod choice;
 mod ggml;
@@ -11,8 +11,11 @@ mod model;
 mod packing;
 mod pass;
 mod phrases;
+mod reading;
 mod slot;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::{io, sync::Arc, thread};
 
@@ -151,9 +154,8 @@ impl Shared {
         })?;
         lanes::lower_priority(lane);
 
-        let place = self.lanes.enter(lane);
-        let turn = || Some(place.wait()).filter(|_| !is_abandoned()).ok_or_else(failed);
-        Ok(Heard { model: model.name.clone(), phrases: model.hear(window, &turn)? })
+        let phrases = model.hear(window, &self.lanes.enter(lane, is_abandoned))?;
+        Ok(Heard { model: model.name.clone(), phrases })
     }
 }
 

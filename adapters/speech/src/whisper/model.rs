@@ -1,6 +1,6 @@
 //! A model in memory.
 
-use std::str::FromStr;
+use std::{env, str::FromStr, sync::Once};
 
 use cos_engine::ports::speech::{Phrase, SpeechError};
 use parking_lot::Mutex;
@@ -10,18 +10,18 @@ use super::{
     WhisperConfig,
     choice::Alphabet,
     failed,
-    packing::Packed,
-    pass::{Pass, Turn},
+    lanes::Pace,
+    packing::{Packed, has_voice},
+    pass::Pass,
     phrases::{self, Piece},
     source::{Found, has_gpu},
 };
-use crate::{
-    limits::VOCABULARY_TOKENS,
-    pauses::{self, millis},
-};
+use crate::{limits::VOCABULARY_TOKENS, pauses::millis};
 
 /// Speech that a pass has left over gets another, if there is this much of it.
 const WORTH_A_PASS: usize = millis(600);
+
+static PREPARED: Once = Once::new();
 
 /// One of the hundred that Whisper knows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,8 +56,7 @@ pub struct Model {
 
 impl Model {
     pub fn load(Found { name, path }: Found, config: &WhisperConfig) -> Result<Self, SpeechError> {
-        // With none of whisper-rs's log features on, this drops everything that whisper.cpp says.
-        whisper_rs::install_logging_hooks();
+        PREPARED.call_once(prepare_library);
         let is_on_gpu = has_gpu();
         // On a CPU, flash attention is the slower kind.
         let parameters =
@@ -85,27 +84,49 @@ impl Model {
         })
     }
 
-    pub fn hear(&self, window: &[i16], turn: Turn) -> Result<Vec<Phrase>, SpeechError> {
-        turn()?;
-        let packed = Packed::new(window, &pauses::speech(window));
-        let Some(speech_end) = packed.speech.last().map(|last| last.end) else { return Ok(Vec::new()) };
+    pub fn hear(&self, window: &[i16], pace: &Pace) -> Result<Vec<Phrase>, SpeechError> {
+        pace.wait()?;
+        let packed = Packed::new(window);
+        if packed.speech.is_empty() {
+            return Ok(Vec::new());
+        }
         let spare = self.spare_states.lock().pop();
         let mut state = spare.map_or_else(|| self.context.create_state(), Ok).map_err(|_| failed())?;
+        let pieces = self.read(&packed, &mut state, pace);
+        self.spare_states.lock().push(state);
+        Ok(phrases::of(&pieces?, &packed))
+    }
+
+    fn read(
+        &self,
+        packed: &Packed,
+        state: &mut WhisperState,
+        pace: &Pace,
+    ) -> Result<Vec<Piece<'_>>, SpeechError> {
+        let speech_end = packed.speech.last().map_or(0, |last| last.end);
         let (mut pieces, mut start) = (Vec::new(), 0);
-        let heard = loop {
-            let reading =
-                match Pass::new(self, &mut state, turn).read(&packed.sound[start..], speech_end - start) {
-                    Ok(reading) => reading,
-                    Err(error) => break Err(error),
-                };
+        loop {
+            let reading = Pass::new(self, state, pace).read(&packed.sound[start..], speech_end - start)?;
             pieces.extend(reading.pieces.into_iter().map(|piece| Piece { end: start + piece.end, ..piece }));
             start += reading.reached;
-            if reading.reached < WORTH_A_PASS || packed.speech_after(start) < WORTH_A_PASS {
-                break Ok(phrases::of(&pieces, &packed));
+            if reading.reached.min(packed.speech_after(start)) < WORTH_A_PASS
+                || !has_voice(&packed.sound[start..])
+            {
+                return Ok(pieces);
             }
-        };
-        self.spare_states.lock().push(state);
-        heard
+        }
+    }
+}
+
+fn prepare_library() {
+    // With none of whisper-rs's log features on, this drops everything that whisper.cpp says.
+    whisper_rs::install_logging_hooks();
+    if cfg!(target_os = "macos") {
+        // Metal's residency sets wake twice a second for good, and abort a process that exits with a model loaded.
+        #[allow(unsafe_code, reason = "macOS locks its environment, so another thread may read it meanwhile")]
+        unsafe {
+            env::set_var("GGML_METAL_NO_RESIDENCY", "1");
+        }
     }
 }
 

@@ -18,7 +18,7 @@ const SENTENCE_ENDS: &[char] = &['.', '?', '!', '。', '？', '！', '؟', '।'
 pub struct Piece<'a> {
     /// It may hold only a part of a letter.
     pub bytes: &'a [u8],
-    /// Where Whisper would end a segment that ended here. That is a rough guess in the middle of a clause.
+    /// Where Whisper would end a segment that ended here. In the middle of a clause it may be far off.
     pub end: usize,
     pub ends_segment: bool,
 }
@@ -32,6 +32,7 @@ struct Break {
 pub fn of(pieces: &[Piece], packed: &Packed) -> Vec<Phrase> {
     let (Some(first), Some(last)) = (packed.speech.first(), packed.speech.last()) else { return Vec::new() };
     let pauses: Vec<_> = packed.speech.windows(2).map(|pair| pair[0].end..pair[1].start).collect();
+    let pieces = &steadied(pieces, packed);
     let mut breaks = written_breaks(pieces, &pauses);
     for pause in pauses.iter().filter(|pause| pause.len() >= LONG_PAUSE) {
         break_at(pause, pieces, &mut breaks);
@@ -51,6 +52,26 @@ pub fn of(pieces: &[Piece], packed: &Packed) -> Vec<Phrase> {
         (from, start) = (next, gap.end.clamp(end, last.end));
     }
     phrases
+}
+
+/// Replaces a wild guess at a piece's end by where it would end at an even pace through its segment.
+fn steadied<'a>(pieces: &[Piece<'a>], packed: &Packed) -> Vec<Piece<'a>> {
+    let (mut steady, mut start) = (Vec::new(), 0);
+    for segment in pieces.split_inclusive(|piece| piece.ends_segment) {
+        let end = segment.last().map_or(start, |last| last.end.max(start));
+        let speech = packed.speech_after(start) - packed.speech_after(end);
+        let (total, mut said) = (segment.iter().map(|piece| piece.bytes.len()).sum::<usize>().max(1), 0);
+        for piece in segment {
+            said += piece.bytes.len();
+            let even = packed.advance(start, speech * said / total);
+            let is_sentence = piece.bytes.last().is_some_and(|&byte| SENTENCE_ENDS.contains(&byte.into()));
+            let doubt = if is_sentence { 4 * REACH } else { REACH };
+            let is_likely = piece.ends_segment || (piece.end <= end && piece.end.abs_diff(even) <= doubt);
+            steady.push(Piece { end: if is_likely { piece.end } else { even }, ..*piece });
+        }
+        start = end;
+    }
+    steady
 }
 
 /// After each sentence and each segment.

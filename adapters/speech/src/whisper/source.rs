@@ -67,11 +67,11 @@ impl Source {
         let path = ggml::converted(&folder).map_err(|error| {
             let advice = match error.kind() {
                 io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
-                    "Name another model, or delete its files in"
+                    "Name another model, or delete this one from the Hugging Face cache".into()
                 }
-                _ => "There must be room to write in",
+                _ => format!("There must be room to write in {}", folder.display()),
             };
-            SpeechError(format!("Could not convert {name}: {error}. {advice} {}.", folder.display()))
+            SpeechError(format!("Could not convert {name}: {error}. {advice}."))
         })?;
         Ok(Found { name: name.into(), path })
     }

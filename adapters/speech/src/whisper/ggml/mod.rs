@@ -3,6 +3,8 @@
 
 mod check;
 mod convert;
+#[cfg(test)]
+mod generated;
 mod mel;
 mod safetensors;
 
@@ -10,6 +12,8 @@ use std::io;
 
 use serde::Deserialize;
 
+#[cfg(test)]
+pub use self::generated::generate;
 pub use self::{
     check::check,
     convert::{HUB_FILES, converted},
