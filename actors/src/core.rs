@@ -33,6 +33,7 @@ use cos_engine::{
 };
 use jiff::{ZonedDateTime, tz::TimeZone};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
@@ -98,6 +99,8 @@ pub struct Core {
     pub answering: tokio::sync::Mutex<()>,
     pub presence: Presence,
     pub recent: Recent,
+    /// What the feeds wait on.
+    pub committed: watch::Sender<()>,
     pub directory: Directory,
     pub drafts: Drafts,
     pub history: History,

@@ -78,6 +78,7 @@ pub struct Feed {
     ready: VecDeque<FeedItem>,
     has_ended: bool,
     progress: watch::Receiver<Progress>,
+    committed: watch::Receiver<()>,
     drafted: watch::Receiver<()>,
     captions: Option<captions::Reader>,
     _attendance: Attendance,
@@ -117,10 +118,19 @@ impl Runtime {
             ready: VecDeque::new(),
             has_ended: turn.is_some_and(|turn| turn.ended.is_some() && turn.seq <= after),
             progress,
+            committed: core.committed.subscribe(),
             drafted: core.drafts.changed.subscribe(),
             captions: (subscription.captions && caller.rights.is_the_owner()).then(|| core.captions.reader()),
             _attendance: core.attend(&caller.endpoint),
         })
+    }
+}
+
+/// Wakes the feeds from their own thread. From the committer's, each would cost it a system call, and
+/// they would be ahead of the turns that wait for the same commit.
+pub(crate) async fn announce_commits(mut progress: watch::Receiver<Progress>, committed: watch::Sender<()>) {
+    while progress.changed().await.is_ok() {
+        committed.send_replace(());
     }
 }
 
@@ -132,7 +142,8 @@ impl Feed {
             if !self.ready.is_empty() || self.has_ended {
                 return Ok(self.ready.pop_front());
             }
-            let Progress { durable, stopped, .. } = self.progress.borrow_and_update().clone();
+            self.committed.mark_unchanged();
+            let Progress { durable, stopped, .. } = self.progress.borrow().clone();
             if self.read < durable {
                 self.read_record()?;
                 // Catching up must not starve the actors on this thread.
@@ -148,7 +159,7 @@ impl Feed {
     async fn wait(&mut self) -> Result<(), LogError> {
         let core = &self.runtime.core;
         tokio::select! {
-            changed = self.progress.changed() => changed.map_err(|_| LogError::Closed),
+            changed = self.committed.changed() => changed.map_err(|_| LogError::Closed),
             changed = self.drafted.changed(), if self.subscription.deltas => changed.map_err(|_| LogError::Closed),
             Some(()) = OptionFuture::from(self.captions.as_mut().map(captions::Reader::changed)) => Ok(()),
             () = self.caller.revoked.cancelled() => Ok(()),

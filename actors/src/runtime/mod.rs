@@ -45,6 +45,7 @@ pub use self::{
 use crate::{
     core::{Core, Ports, Scope, Settings},
     directory::Caller,
+    feed,
     hosted::Hosted,
     retention,
 };
@@ -100,6 +101,7 @@ impl Runtime {
             answering: Default::default(),
             presence: Default::default(),
             recent: Default::default(),
+            committed: Default::default(),
             directory: Default::default(),
             drafts: Default::default(),
             history: Default::default(),
@@ -109,6 +111,7 @@ impl Runtime {
             running_tools: Default::default(),
             draining: Default::default(),
         });
+        actix::spawn(feed::announce_commits(core.log.progress(), core.committed.clone()));
         for id in core.log.endpoints()? {
             Folded::<Endpoint>::load(&*core.log, id)?.state.publish(&core);
         }
