@@ -10,7 +10,7 @@ use cos_proto::v1::{self, CallStatus, event::Change, feed_item::Item};
 use indicatif::ProgressBar;
 use tokio::time::{Instant, sleep_until};
 
-use super::{progress::download_bar, safe, turn};
+use super::{progress::download_bar, safe, turn, view};
 
 const MODEL_POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -82,6 +82,10 @@ impl Live {
                 if !matches!(call.status(), CallStatus::Pending | CallStatus::Waiting) =>
             {
                 aside!("{}", turn::receipt(&call));
+            }
+            Some(Change::ViewChanged(changed)) if let Some(text) = view::text(&changed) => {
+                self.pause()?;
+                writeln!(io::stdout(), "{text}")?;
             }
             _ => {}
         }

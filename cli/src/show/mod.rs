@@ -16,6 +16,7 @@ pub mod trace;
 pub mod turn;
 pub mod upkeep;
 pub mod usage;
+pub mod view;
 
 use std::{
     io::{self, IsTerminal, Write},

@@ -31,6 +31,15 @@ fn a_reply_shows_as_it_is_written_and_only_once() {
 }
 
 #[test]
+fn a_view_is_printed_as_text() {
+    let home = home();
+    let mut terminal = chat(&home);
+    terminal.answer(PROMPT, r#"call ui_ask {"question":"How?\u001b[2J","choices":["Rail","Ferry"]}"#);
+    terminal.expect("2. Ferry");
+    assert!(!leave(terminal).contains("\u{1b}[2J"));
+}
+
+#[test]
 fn a_gate_shows_what_will_run_and_takes_y_or_n() {
     let home = home();
     let mut terminal = chat(&home);
