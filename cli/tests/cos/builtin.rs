@@ -34,7 +34,8 @@ fn only_what_is_configured_is_offered() {
         home.ask("hello");
         let request = home.model.wait_for_request(1);
         let mut names = request.tool_names();
-        names.retain(|name| !["notes", "phone", "owner"].iter().any(|source| name.starts_with(source)));
+        let always = ["notes", "phone", "owner", "ui", "glance", "devices"];
+        names.retain(|name| !always.iter().any(|source| name.starts_with(source)));
         assert_eq!(names.join(" "), expected);
     }
 }

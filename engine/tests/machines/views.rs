@@ -26,7 +26,7 @@ fn call(log: &MemoryJournal, index: u16, tool: &'static str, arguments: Value) -
 }
 
 fn views(log: &MemoryJournal) -> Views {
-    Folded::load(log, ()).unwrap().state
+    Folded::load(log, ()).expect("the log is sound").state
 }
 
 #[test]
