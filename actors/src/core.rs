@@ -37,8 +37,8 @@ use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    captions::Captions, directory::Directory, drafts::Drafts, mail::Chain, offer::Offer, presence::Presence,
-    registry::Registry, stored::Recent,
+    almanac::Almanac, captions::Captions, directory::Directory, drafts::Drafts, invitations::Invitations,
+    mail::Chain, offer::Offer, presence::Presence, registry::Registry, stored::Recent,
 };
 
 #[derive(Clone)]
@@ -102,6 +102,8 @@ pub struct Core {
     /// What the feeds wait on.
     pub committed: watch::Sender<()>,
     pub directory: Directory,
+    pub invitations: Mutex<Invitations>,
+    pub almanac: Mutex<Almanac>,
     pub drafts: Drafts,
     pub history: History,
     /// A copy of the broker's, since every round consults it.

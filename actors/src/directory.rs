@@ -59,7 +59,15 @@ pub struct Directory {
 
 impl Directory {
     pub fn authenticate(&self, token: &str) -> Result<Caller, Refusal> {
-        let caller = self.callers.read().get(&Token::hash(token)).cloned().ok_or(Refusal::UnknownToken)?;
+        self.holder(Token::hash(token))
+    }
+
+    pub fn find_token(&self, is_wanted: impl Fn(Hash, &Caller) -> bool) -> Option<Hash> {
+        self.callers.read().iter().find(|(token, holder)| is_wanted(**token, holder)).map(|(token, _)| *token)
+    }
+
+    pub fn holder(&self, token: Hash) -> Result<Caller, Refusal> {
+        let caller = self.callers.read().get(&token).cloned().ok_or(Refusal::UnknownToken)?;
         // The history that was lost may have revoked it.
         if caller.rights.role != Role::Host && self.are_tokens_suspended.load(Ordering::Relaxed) {
             return Err(Refusal::UnderReview);

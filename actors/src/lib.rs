@@ -3,6 +3,7 @@
 //! Every actor lives on the thread that started the [`Runtime`]. Its handle can be used from any thread,
 //! and is all that a face needs: each method checks the caller's rights and returns only what is durable.
 
+mod almanac;
 mod captions;
 mod core;
 mod directory;
@@ -10,6 +11,7 @@ mod drafts;
 mod effects;
 mod feed;
 mod hosted;
+mod invitations;
 mod mail;
 mod offer;
 mod presence;
@@ -25,10 +27,11 @@ pub use self::{
     core::{MeetingPorts, Ports, Scope, Settings},
     directory::Caller,
     feed::{Delta, Feed, FeedItem, Start, Subscription},
+    invitations::{Collection, Invitation},
     presence::Device,
     runtime::{
-        GateAnswer, Gesture, MeetingPage, NewChunk, NewMeeting, NewRule, Runtime, Said, Screen, Status,
-        Submit, Tap, ToolList, TurnPage, TurnQuery, Until,
+        Chat, DaySummary, GateAnswer, Gesture, MeetingCalendar, MeetingPage, NewChunk, NewMeeting, NewRule,
+        Runtime, Said, Screen, Status, Submit, Tap, ToolList, TurnPage, TurnQuery, Until,
     },
     stored::Stored,
     system::{SystemClock, SystemEntropy},

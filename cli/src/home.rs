@@ -70,6 +70,10 @@ impl Home {
         self.root().join("notes")
     }
 
+    pub fn tls(&self) -> PathBuf {
+        self.root().join("tls")
+    }
+
     pub fn keeper(&self) -> Result<Keeper> {
         let program = env::current_exe().context("cannot find cos's own program")?;
         Ok(Keeper {

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use cos_actors::{Scope, Settings, SystemClock};
 use cos_engine::{endpoint::Token, log::At, policy::Policy, ports::Clock, redact::Redactor};
-use cos_gateway::{Server, Upkeep};
+use cos_gateway::{Reach, Server, Upkeep};
 use cos_replay::source::CleanStop;
 
 use crate::{
@@ -41,7 +41,7 @@ struct Site {
     config: Config,
     policy: Policy,
     purpose: Purpose,
-    listener: TcpListener,
+    reach: Reach,
     upkeep: Upkeep,
     lock: Lock,
 }
@@ -51,22 +51,24 @@ impl Hosting {
         let config = Config::load(home)?;
         let wiring = wiring(&config, purpose)?;
         let policy = wiring::policy(&config)?;
-        let listen =
-            if purpose == Purpose::Serve { config.listen()? } else { (Ipv4Addr::LOCALHOST, 0).into() };
-        let listener = TcpListener::bind(listen).with_context(|| {
-            format!("cannot listen on {listen}; set `listen` in {}", home.config().display())
-        })?;
-        let address = reachable(listener.local_addr()?);
+        let reach: Reach = match purpose {
+            Purpose::Serve => config.listening()?.into(),
+            _ => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?.into(),
+        };
+        let addresses = reach.addresses()?.into_iter().map(reachable);
+        let address = addresses.min_by_key(|it| !it.ip().is_loopback()).context("there is no address")?;
         config.unused_keys().for_each(|key| tracing::warn!("this version does nothing with {key}"));
-        if !listen.ip().is_loopback() {
-            tracing::warn!("{listen} is not loopback, and traffic to it is not encrypted");
-        }
 
         let upkeep = Upkeep::new(home.keeper()?, purpose != Purpose::RunTurns);
-        let site = Site { home: home.clone(), config, policy, purpose, listener, upkeep, lock };
+        let site = Site { home: home.clone(), config, policy, purpose, reach, upkeep, lock };
         let server = site.serve(wiring).await?;
         site.lock.announce((purpose != Purpose::Manage).then_some(address))?;
         Ok(Self { server, address, site })
+    }
+
+    /// Every one that it listens on, but the tailnet's.
+    pub fn addresses(&self) -> Result<Vec<SocketAddr>> {
+        Ok(self.site.reach.addresses()?)
     }
 
     /// Resolves once a client has asked for work that needs the log closed.
@@ -85,7 +87,7 @@ impl Hosting {
 
     pub async fn stop(self, patience: Duration) -> Result<()> {
         self.site.lock.announce(None)?;
-        drop(self.site.listener);
+        drop(self.site.reach);
         let log = self.server.runtime().log().clone();
         self.server.stop(patience).await?;
         if let Err(cause) = CleanStop::record(&log, SystemClock.now()) {
@@ -110,10 +112,11 @@ impl Site {
             host_token: Token::hash(&host_token.0),
             local_may_answer: config.local_may_answer(),
         };
-        let listener = self.listener.try_clone()?;
         let redactor = settings.redactor.clone();
-        Ok(Server::start(log, listener, settings, self.upkeep.clone(), move || wiring.start(&redactor))
-            .await?)
+        Ok(Server::start(log, self.reach.clone(), settings, self.upkeep.clone(), move || {
+            wiring.start(&redactor)
+        })
+        .await?)
     }
 }
 

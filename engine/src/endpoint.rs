@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    alias::{Era, Eras, Shown},
     device::{Hardware, Report},
-    ids::{EndpointId, Hash, Seq, Time},
+    ids::{EndpointId, Hash, MessageNumber, Seq, Time},
     machine::{Context, Decision, Machine, NoWork},
     ports::Entropy,
     record::{Entity, Header, Stored},
@@ -64,6 +65,7 @@ pub struct Endpoint {
     /// It outlasts a revocation, since the turns under this name do.
     pub role: Option<Role>,
     pub hardware: Hardware,
+    pub eras: Eras,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,10 +83,14 @@ pub enum Command {
     },
     /// Makes this the host's token, in place of any other.
     SetHostToken(Hash),
+    /// The same rights under another token.
+    Rotate(Hash),
     Revoke,
     Acknowledge(Seq),
     /// Only a change is stored, so it may come as a heartbeat.
     Report(Report),
+    BeginEra,
+    Dismiss(Shown),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
@@ -95,6 +101,8 @@ pub enum Event {
     Revoked {},
     Acknowledged { seq: Seq },
     Reported { report: Report },
+    EraBegun { after: MessageNumber },
+    Dismissed { shown: Shown },
 }
 
 impl Stored for Event {}
@@ -106,7 +114,14 @@ impl Machine for Endpoint {
     type Work = NoWork;
 
     fn new(id: EndpointId) -> Self {
-        Self { id, grant: None, received: Seq::ZERO, role: None, hardware: Hardware::default() }
+        Self {
+            id,
+            grant: None,
+            received: Seq::ZERO,
+            role: None,
+            hardware: Hardware::default(),
+            eras: Eras::default(),
+        }
     }
 
     fn entity(id: &EndpointId) -> Entity {
@@ -128,6 +143,12 @@ impl Machine for Endpoint {
             Command::SetHostToken(token) => {
                 Some(Event::Granted { rights: Rights { role: Role::Host, may_answer: true }, token })
             }
+            Command::Rotate(token) => {
+                let grant = self.grant.ok_or_else(|| Refusal::UnknownEndpoint(id.clone()))?;
+                Some(Event::Granted { rights: grant.rights, token })
+            }
+            Command::BeginEra => Some(Event::EraBegun { after: context.log.last_number }),
+            Command::Dismiss(shown) => Some(Event::Dismissed { shown }),
             Command::Revoke if self.grant.is_none() => return Err(Refusal::UnknownEndpoint(id)),
             Command::Revoke => Some(Event::Revoked {}),
             Command::Acknowledge(seq) => (seq > self.received).then_some(Event::Acknowledged { seq }),
@@ -149,6 +170,8 @@ impl Machine for Endpoint {
             Event::Revoked {} => self.grant = None,
             Event::Acknowledged { seq } => self.received = seq,
             Event::Reported { report } => self.hardware = self.hardware.after(report, header.time),
+            Event::EraBegun { after } => self.eras.begin(Era { begun: header.seq, time: header.time, after }),
+            Event::Dismissed { .. } => {}
         }
     }
 }

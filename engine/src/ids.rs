@@ -79,6 +79,10 @@ hex_id!(
     /// Derived from the person's name, which is sealed.
     VoiceId, 8, "voice id", "16 hex digits"
 );
+hex_id!(
+    /// A client's own name for a request.
+    JobId, 16, "job id", "32 hex digits"
+);
 hex_id!(GateId, 8, "gate id", "16 hex digits");
 hex_id!(
     /// A keyed digest: it shows that two things are equal and, without the key, nothing else.
@@ -221,6 +225,11 @@ impl EndpointId {
     pub const HOST: Self = Self(CompactString::const_new("host"));
     /// Whoever connects from this machine, as the same user, without a token.
     pub const LOCAL: Self = Self(CompactString::const_new("local"));
+
+    /// The name of a device that was paired without one. They count from 1.
+    pub fn nth_device(nth: usize) -> Self {
+        Self(if nth == 1 { "device".into() } else { compact_str::format_compact!("device-{nth}") })
+    }
 }
 
 impl FromStr for EndpointId {

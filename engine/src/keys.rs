@@ -6,11 +6,13 @@ use chacha20poly1305::{
 };
 
 use crate::{
-    ids::{ConversationId, Digest, EndpointId, KeyId, MeetingId, RuleId, ToolName, TurnId, VoiceId},
+    ids::{ConversationId, Digest, EndpointId, Hash, KeyId, MeetingId, RuleId, ToolName, TurnId, VoiceId},
     ports::Entropy,
 };
 
 const NONCE_BYTES: usize = 24;
+/// What sealing adds: a tag and a nonce.
+pub const SEALING_BYTES: usize = 16 + NONCE_BYTES;
 
 #[derive(Clone)]
 pub struct Keys {
@@ -37,7 +39,7 @@ impl Keys {
     /// opens nowhere else.
     pub fn seal(&self, mut bytes: Vec<u8>, place: &[u8], entropy: &dyn Entropy) -> Vec<u8> {
         let nonce: [u8; NONCE_BYTES] = entropy.bytes();
-        bytes.reserve_exact(16 + NONCE_BYTES);
+        bytes.reserve_exact(SEALING_BYTES);
         self.cipher
             .encrypt_in_place(&nonce.into(), place, &mut bytes)
             .expect("content is far below the cipher's limit of 256 GiB");
@@ -75,6 +77,10 @@ impl Keys {
 
     pub fn rule_id(&self, terms: &str) -> RuleId {
         RuleId(self.hash(&["rule", terms]))
+    }
+
+    pub fn ticket(&self, token: Hash, expires: u64) -> Hash {
+        Hash(self.hash(&["ticket", &token.to_string(), &expires.to_string()]))
     }
 
     pub fn call_digest(&self, tool: &ToolName, arguments: &str) -> Digest {

@@ -3,6 +3,7 @@
 //! It knows no actix and no network. Time and randomness come in through [`ports`], and [`log`] is
 //! its only I/O.
 
+pub mod alias;
 pub mod arguments;
 pub mod broker;
 pub mod codec;

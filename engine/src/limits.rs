@@ -15,6 +15,21 @@ pub const TURNS_PER_PAGE: usize = 200;
 /// A page of turns or gates ends early once it is this large, so that it fits a gRPC message.
 pub const PAGE_BYTES: usize = MIB;
 pub const ENDPOINTS: usize = 256;
+pub const PAIRING_LIFETIME: Duration = Duration::from_secs(5 * 60);
+/// That are out at once; the oldest is dropped first.
+pub const PAIRING_CODES: usize = 16;
+/// A code ends once this many wrong ones have been tried, from whatever address.
+pub const PAIRING_MISSES: u32 = 1000;
+pub const TICKET_LIFETIME: Duration = Duration::from_secs(15 * 60);
+pub const PREFERENCE_BYTES: usize = 128;
+/// That one endpoint remembers.
+pub const ERAS: usize = 64;
+pub const LISTED_DAYS: usize = 1000;
+/// How much of one day is read at once.
+pub const TURNS_OF_A_DAY: usize = 1000;
+pub const DAY_BYTES: usize = 8 * MIB;
+/// The list of gates that were settled lately looks no further back among the broker's records.
+pub const RECENT_BROKER_RECORDS: usize = 256;
 /// Commands from clients that may wait for one entity.
 pub const MAILBOX_COMMANDS: usize = 4096;
 

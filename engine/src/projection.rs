@@ -8,6 +8,7 @@ use crate::{
     broker,
     ids::{ConversationId, EndpointId, GateId, MeetingId, MessageNumber, Seq, TurnId, Version},
     log::LogError,
+    policy::Day,
     record::{Entity, Record},
     turn,
 };
@@ -48,14 +49,19 @@ pub struct Listing {
     pub turn: TurnId,
     pub conversation: ConversationId,
     pub endpoint: Option<EndpointId>,
+    pub day: Day,
 }
 
 impl Listing {
     pub fn of(record: &Record) -> Result<Option<Self>, LogError> {
         let header = &record.header;
         let (&Entity::Turn(turn), Version(1)) = (&header.entity, header.version) else { return Ok(None) };
-        let turn::Event::Accepted { number, conversation, .. } = record.event(None)? else { return Ok(None) };
-        Ok(Some(Self { number, turn, conversation, endpoint: header.endpoint.clone() }))
+        let turn::Event::Accepted { number, conversation, utc_offset_minutes, .. } = record.event(None)?
+        else {
+            return Ok(None);
+        };
+        let day = Day::of(header.time, utc_offset_minutes);
+        Ok(Some(Self { number, turn, conversation, endpoint: header.endpoint.clone(), day }))
     }
 }
 

@@ -109,6 +109,14 @@ pub enum Refusal {
     Forbidden { role: Role, deed: &'static str },
     #[error("this token is unknown or was revoked; get a new one with `cos endpoint add`")]
     UnknownToken,
+    #[error("this pairing code is wrong, used or expired; `cos endpoint pair` makes a new one")]
+    UnknownCode,
+    #[error("generation {0} of this job has not ended; wait for it or cancel it")]
+    JobGenerationActive(u32),
+    #[error("this job has reached generation {0}; use a higher one")]
+    JobGenerationOutOfOrder(u32),
+    #[error("this device counts its messages in another era now; read the message counter again")]
+    MessageEraMismatch,
 }
 
 impl Refusal {

@@ -6,11 +6,14 @@ mod grpc;
 pub mod http;
 mod limits;
 mod listen;
+mod reach;
+pub mod safe;
 mod server;
 mod upkeep;
 pub mod wire;
 
 pub use self::{
+    reach::{Certificate, Listening, Reach, Tls, TlsError},
     server::{Server, ServerError},
     upkeep::Upkeep,
 };

@@ -1,14 +1,14 @@
 //! The server's one thread: the actors and the gateway share it, so a request crosses no other
 //! thread on its way to the log.
 
-use std::{io, net::TcpListener, sync::Arc, thread, time::Duration};
+use std::{io, sync::Arc, thread, time::Duration};
 
 use cos_actors::{Ports, Runtime, Settings};
 use cos_engine::{log::Log, refusal::Error};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Upkeep, listen};
+use crate::{Reach, Upkeep, listen};
 
 /// How long clients get to take their last answers.
 const FAREWELL: Duration = Duration::from_millis(300);
@@ -33,7 +33,7 @@ impl Server {
     /// Resolves once it is ready. `ports` runs on the server's thread, where the adapters' tasks belong.
     pub async fn start(
         log: Arc<Log>,
-        listener: TcpListener,
+        reach: impl Into<Reach> + Send + 'static,
         settings: Settings,
         upkeep: Upkeep,
         ports: impl FnOnce() -> Ports + Send + 'static,
@@ -44,9 +44,16 @@ impl Server {
             let system = actix::System::new();
             let served = system.block_on(async {
                 let ports = ports();
-                let served =
-                    run(log.clone(), listener, settings, upkeep, ports.clone(), report_ready, told_to_stop)
-                        .await;
+                let served = run(
+                    log.clone(),
+                    reach.into(),
+                    settings,
+                    upkeep,
+                    ports.clone(),
+                    report_ready,
+                    told_to_stop,
+                )
+                .await;
                 ports.tools.shut_down().await;
                 served
             });
@@ -74,7 +81,7 @@ impl Server {
 
 async fn run(
     log: Arc<Log>,
-    listener: TcpListener,
+    reach: Reach,
     settings: Settings,
     upkeep: Upkeep,
     ports: Ports,
@@ -83,13 +90,13 @@ async fn run(
 ) -> Result<(), ServerError> {
     let runtime = Runtime::start(log, ports, settings).await?;
     let closing = CancellationToken::new();
-    let serving = actix::spawn(listen::serve(runtime.clone(), upkeep, listener, closing.clone())?);
+    let serving = actix::spawn(listen::serve(runtime.clone(), upkeep, reach, closing.clone())?);
     if ready.send(runtime.clone()).is_ok() {
         runtime.drain(told_to_stop.await.unwrap_or_default()).await;
     }
     closing.cancel();
     match tokio::time::timeout(FAREWELL, serving).await {
-        Ok(served) => Ok(served.map_err(|_| ServerError::Crashed)??),
+        Ok(served) => served.map_err(|_| ServerError::Crashed),
         // A client that has stopped reading must not hold the exit up.
         Err(_) => Ok(()),
     }

@@ -1,7 +1,7 @@
 use cos_engine::{
     driver::Folded,
     endpoint::{Command, Endpoint, Rights, Role, Token},
-    ids::EndpointId,
+    ids::{EndpointId, Hash},
     journal::Journal,
     limits,
     refusal::{Error, Refusal},
@@ -30,17 +30,14 @@ impl Runtime {
         id: EndpointId,
         rights: Rights,
     ) -> Result<(Endpoint, Token), Error> {
-        caller.require_host("add endpoints")?;
-        caller.require(
-            matches!(rights.role, Role::Device | Role::Program),
-            "add any but devices and programs",
-        )?;
-        if self.core.directory.count() >= limits::ENDPOINTS {
-            return Err(Refusal::TooManyEndpoints.into());
-        }
-        let token = Token::generate(self.core.log.sealing().1);
-        self.durably::<Endpoint>(id.clone(), Command::Add { rights, token: Token::hash(&token.0) }).await?;
-        Ok((Folded::load(&*self.core.log, id)?.state, token))
+        self.check_may_add(caller, rights)?;
+        self.grant(id, rights).await
+    }
+
+    /// The old token ends at once, and its streams with it.
+    pub async fn rotate_token(&self, caller: &Caller, id: EndpointId) -> Result<(Endpoint, Token), Error> {
+        caller.require_host("rotate tokens")?;
+        self.issue_token(id, Command::Rotate).await
     }
 
     /// Its streams end at once.
@@ -64,5 +61,28 @@ impl Runtime {
     pub async fn acknowledge(&self, caller: &Caller, cursor: Cursor) -> Result<(), Error> {
         let seq = self.core.epochs.resolve(cursor, self.core.log.last())?;
         self.durably::<Endpoint>(caller.endpoint.clone(), Command::Acknowledge(seq)).await
+    }
+
+    pub(super) fn check_may_add(&self, caller: &Caller, rights: Rights) -> Result<(), Refusal> {
+        caller.require_host("add endpoints")?;
+        caller
+            .require(matches!(rights.role, Role::Device | Role::Program), "add any but devices and programs")
+    }
+
+    pub(super) async fn grant(&self, id: EndpointId, rights: Rights) -> Result<(Endpoint, Token), Error> {
+        if self.core.directory.count() >= limits::ENDPOINTS {
+            return Err(Refusal::TooManyEndpoints.into());
+        }
+        self.issue_token(id, |token| Command::Add { rights, token }).await
+    }
+
+    async fn issue_token(
+        &self,
+        id: EndpointId,
+        command: impl FnOnce(Hash) -> Command,
+    ) -> Result<(Endpoint, Token), Error> {
+        let token = Token::generate(self.core.log.sealing().1);
+        self.durably::<Endpoint>(id.clone(), command(Token::hash(&token.0))).await?;
+        Ok((Folded::load(&*self.core.log, id)?.state, token))
     }
 }

@@ -1,8 +1,10 @@
 use cos_engine::{
     broker::{Answer, Broker, Command, Gate, Reply},
     driver::Folded,
-    ids::GateId,
+    ids::{GateId, Seq, Time},
+    journal::Records,
     limits,
+    projection::settled_gate,
     record::Entity,
     refusal::{Error, Refusal},
 };
@@ -41,6 +43,25 @@ impl Runtime {
         let mut open: Vec<Gate> = self.core.watch((), look).await?;
         open.sort_by_key(|gate| gate.opened);
         Ok(open)
+    }
+
+    /// Those that were settled at `since` or later, newest first, each with the time.
+    pub async fn settled_gates(&self, caller: &Caller, since: Time) -> Result<Vec<(Gate, Time)>, Error> {
+        let log = &*self.core.log;
+        let (mut gates, mut next) = (Vec::new(), Some(log.head(&Entity::Broker)?.seq));
+        for _ in 0..limits::RECENT_BROKER_RECORDS {
+            let Some(seq) = next.filter(|seq| *seq > Seq::ZERO) else { break };
+            let record = log.record(seq)?;
+            if record.header.time < since {
+                break;
+            }
+            if settled_gate(&record)?.is_some() {
+                let gate = Broker::gate_at(log, seq)?.filter(|gate| caller.sees(Some(&gate.endpoint)));
+                gates.extend(gate.map(|gate| (gate, record.header.time)));
+            }
+            next = record.header.previous;
+        }
+        Ok(self.settled(gates).await?)
     }
 
     /// Answers one gate, or several as one card. If any answer does not fit its gate, none is given.

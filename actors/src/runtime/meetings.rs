@@ -188,8 +188,8 @@ impl Runtime {
         );
         let page = blocking(move || {
             let mut page = MeetingPage { meetings: Vec::new(), next: None };
-            for id in log.meetings(before.unwrap_or(Seq::MAX)) {
-                let meeting = Folded::<Meeting>::load(&*log, id?)?.state;
+            for entry in log.meetings(before.unwrap_or(Seq::MAX)) {
+                let meeting = Folded::<Meeting>::load(&*log, entry?.1)?.state;
                 let Some(row) = read(&meeting).filter(|_| meeting.state() != State::Forgotten) else {
                     continue;
                 };
@@ -239,7 +239,7 @@ impl Core {
         blocking(move || Ok(read(&Folded::load(&*log, id)?.state))).await?
     }
 
-    fn unfinished_meetings(&self) -> Vec<MeetingId> {
+    pub(super) fn unfinished_meetings(&self) -> Vec<MeetingId> {
         let entities = self.log.tally().unfinished.into_iter();
         entities.filter_map(|it| if let Entity::Meeting(id) = it { Some(id) } else { None }).collect()
     }

@@ -1,10 +1,14 @@
 //! The commands and queries that every face translates onto.
 
+mod aliases;
+mod captures;
+mod days;
 mod devices;
 mod endpoints;
 mod forgetting;
 mod gates;
 mod meetings;
+mod pairing;
 mod rules;
 mod talk;
 mod tools;
@@ -34,6 +38,8 @@ use cos_engine::{
 };
 
 pub use self::{
+    captures::MeetingCalendar,
+    days::{Chat, DaySummary},
     gates::GateAnswer,
     meetings::{MeetingPage, NewChunk, NewMeeting, Until},
     rules::NewRule,
@@ -103,6 +109,8 @@ impl Runtime {
             recent: Default::default(),
             committed: Default::default(),
             directory: Default::default(),
+            invitations: Default::default(),
+            almanac: Default::default(),
             drafts: Default::default(),
             history: Default::default(),
             ledger: Default::default(),
@@ -155,6 +163,10 @@ impl Runtime {
 
     pub fn log(&self) -> &Arc<Log> {
         &self.core.log
+    }
+
+    pub fn boot(&self) -> Boot {
+        self.core.boot
     }
 
     pub fn time_zone(&self) -> &jiff::tz::TimeZone {

@@ -124,6 +124,11 @@ impl Runtime {
         Ok(self.settled(page).await?)
     }
 
+    /// What the model has written so far of the request that the turn has in flight.
+    pub fn draft(&self, turn: &Turn) -> Option<String> {
+        self.core.drafts.open.lock().get(&(turn.id, turn.requests)).map(|draft| draft.text.clone())
+    }
+
     pub fn turn_numbered(&self, number: MessageNumber) -> Result<TurnId, Error> {
         let mut found = None;
         self.core.log.list_turns(number, |listing| {

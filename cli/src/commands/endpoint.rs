@@ -1,7 +1,7 @@
 use std::{fs, process::ExitCode};
 
 use anyhow::{Context, Result};
-use clap::{Subcommand, ValueEnum};
+use clap::{Args, Subcommand, ValueEnum};
 use cos_engine::{
     endpoint::Token,
     ids::EndpointId,
@@ -10,6 +10,7 @@ use cos_engine::{
 use cos_proto::v1;
 use serde_json::json;
 
+use super::pair;
 use crate::{
     client::Client,
     home::Home,
@@ -22,16 +23,34 @@ pub enum Endpoint {
     /// Make a token, and print the path of the file that holds it
     Add {
         name: EndpointId,
-        #[arg(long, value_enum, default_value_t = Role::Device)]
-        role: Role,
-        /// Let a program answer the gates of its own turns
+        #[command(flatten)]
+        rights: Rights,
+    },
+    /// Show a QR code and a one-time code, which a device trades for a token
+    Pair {
+        /// By default the first free one of device, device-2 and so on
+        name: Option<EndpointId>,
+        #[command(flatten)]
+        rights: Rights,
+        /// Where the device reaches the server, if that is through a proxy
         #[arg(long)]
-        may_answer: bool,
+        url: Option<String>,
     },
     /// List the endpoints that hold a token
     List,
+    /// Replace a token, and print the path of the file that holds the new one
+    Rotate { name: EndpointId },
     /// End a token, and its streams
     Revoke { name: EndpointId },
+}
+
+#[derive(Clone, Copy, Args)]
+pub struct Rights {
+    #[arg(long, value_enum, default_value_t = Role::Device)]
+    role: Role,
+    /// Let a program answer the gates of its own turns
+    #[arg(long)]
+    may_answer: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -42,36 +61,47 @@ pub enum Role {
     Program,
 }
 
+impl From<Role> for i32 {
+    fn from(role: Role) -> Self {
+        match role {
+            Role::Device => v1::Role::Device.into(),
+            Role::Program => v1::Role::Program.into(),
+        }
+    }
+}
+
 impl Endpoint {
     pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
         // If the first try of an add or a revoke did get through, the second is refused and says so.
-        Session::manage(home, out, async |client| match &self {
-            Self::Add { name, role, may_answer } => add(client, home, out, name, *role, *may_answer).await,
-            Self::List => list(client, out).await,
-            Self::Revoke { name } => revoke(client, home, out, name).await,
-        })
-        .await?;
+        match self {
+            Self::Add { name, rights: Rights { role, may_answer } } => {
+                let request =
+                    v1::AddEndpointRequest { name: name.to_string(), role: role.into(), may_answer };
+                let add = async |client: &Client| Ok(client.endpoints().add(request.clone()).await?);
+                save(home, out, &name, Session::manage(home, out, add).await?.into_inner())?;
+            }
+            Self::Rotate { name } => {
+                let request = v1::RotateTokenRequest { name: name.to_string() };
+                let rotate = async |client: &Client| Ok(client.endpoints().rotate(request.clone()).await?);
+                save(home, out, &name, Session::manage(home, out, rotate).await?.into_inner())?;
+            }
+            Self::Pair { name, rights: Rights { role, may_answer }, url } => {
+                let name = name.map(|name| name.to_string()).unwrap_or_default();
+                pair::run(home, out, v1::PairRequest { name, role: role.into(), may_answer }, url).await?;
+            }
+            Self::List => Session::manage(home, out, async |client| list(client, out).await).await?,
+            Self::Revoke { name } => {
+                Session::manage(home, out, async |client| revoke(client, home, out, &name).await).await?;
+            }
+        }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-async fn add(
-    client: &Client,
-    home: &Home,
-    out: Out,
-    name: &EndpointId,
-    role: Role,
-    may_answer: bool,
-) -> Result<()> {
-    let role = match role {
-        Role::Device => v1::Role::Device,
-        Role::Program => v1::Role::Program,
-    };
-    let request = v1::AddEndpointRequest { name: name.to_string(), role: role.into(), may_answer };
-    let token = Token(client.endpoints().add(request).await?.into_inner().token);
+fn save(home: &Home, out: Out, name: &EndpointId, issued: v1::AddEndpointResponse) -> Result<()> {
     let path = home
-        .save_token(name, &token)
-        .with_context(|| format!("its token is lost, so revoke {name} and add it again"))?;
+        .save_token(name, &Token(issued.token))
+        .with_context(|| format!("its token is lost; `cos endpoint rotate {name}` makes another"))?;
     Ok(out.print(
         || json!({ "name": name, "token_file": path.to_string_lossy() }),
         || path.display().to_string(),

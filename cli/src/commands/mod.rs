@@ -13,6 +13,7 @@ mod gates;
 mod halt;
 mod mcp;
 mod meeting;
+mod pair;
 mod repair;
 mod replay;
 mod restore;

@@ -24,10 +24,10 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
     let lock = lock(home).await?;
     let mut signals = Signals::catch()?;
     let mut hosting = Hosting::start(home, lock, Purpose::Serve).await?;
-    let address = hosting.address;
-    tracing::info!(%address, events = hosting.server.runtime().log().last().0, "serving");
+    let (address, addresses) = (hosting.address, hosting.addresses()?);
+    tracing::info!(%address, ?addresses, events = hosting.server.runtime().log().last().0, "serving");
     if out.is_json {
-        out.print(|| json!({ "address": address }), String::new)?;
+        out.print(|| json!({ "address": address, "addresses": addresses }), String::new)?;
     }
 
     loop {

@@ -5,6 +5,7 @@ mod builtin;
 mod mcp;
 mod policy;
 mod provider;
+mod reach;
 mod secret;
 mod speech;
 
@@ -12,7 +13,6 @@ use std::{
     collections::BTreeMap,
     fmt::Display,
     fs,
-    net::{SocketAddr, ToSocketAddrs},
     ops::Range,
     path::{Path, PathBuf},
     time::Duration,
@@ -31,8 +31,6 @@ use self::mcp::Mcp;
 pub use self::provider::{Choice, Kind, Provider};
 use crate::home::{Home, expand_tilde};
 
-const DEFAULT_LISTEN: &str = "127.0.0.1:18300";
-
 pub struct Config {
     keys: Keys,
     source: Source,
@@ -41,7 +39,9 @@ pub struct Config {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Keys {
-    listen: Option<Spanned<String>>,
+    listen: Option<Spanned<reach::Listen>>,
+    allow_peers: Vec<Spanned<String>>,
+    tls: Option<Spanned<reach::Tls>>,
     timezone: Option<Spanned<String>>,
     notes: Option<Spanned<PathBuf>>,
     providers: BTreeMap<String, Spanned<Provider>>,
@@ -98,13 +98,6 @@ impl Config {
         config.voice_model()?;
         config.voice_threshold()?;
         Ok(config)
-    }
-
-    pub fn listen(&self) -> Result<SocketAddr> {
-        let Some(listen) = &self.keys.listen else { return Ok(DEFAULT_LISTEN.parse()?) };
-        let addresses = listen.get_ref().trim().to_socket_addrs().into_iter().flatten();
-        let fault = || format!("`listen` must be an address and a port, such as \"{DEFAULT_LISTEN}\"");
-        addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| self.source.fault(listen.span(), fault()))
     }
 
     pub fn time_zone(&self) -> Result<TimeZone> {

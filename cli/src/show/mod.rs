@@ -10,7 +10,6 @@ pub mod progress;
 pub mod replay;
 pub mod rerun;
 pub mod rule;
-pub mod safe;
 pub mod status;
 pub mod trace;
 pub mod turn;
@@ -23,6 +22,7 @@ use std::{
     time::Duration,
 };
 
+pub use cos_gateway::safe;
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::Value;
 

@@ -20,11 +20,12 @@ use super::{
 };
 
 /// The stored tables, and what one of their entries is.
-const TABLES: [(&str, &str); 6] = [
+const TABLES: [(&str, &str); 7] = [
     ("heads", "head"),
     ("unfinished", "unfinished mark"),
     ("listings", "listing"),
     ("gates", "settled gate"),
+    ("aliases", "alias line"),
     ("times", "time mark"),
     ("snapshots", "snapshot"),
 ];

@@ -1,6 +1,6 @@
 //! Whether an address came from the owner or a source, rather than from the model.
 
-use super::Setting;
+use super::{Setting, own_words};
 use crate::{
     arguments::letters,
     ports::{model::Message, tool::Class},
@@ -13,7 +13,7 @@ impl Setting<'_> {
         // A tool may give back what the model wrote in another case, or with other punctuation.
         let bare: String = letters(address).collect();
         let mut mentions = self.prompt.messages().filter_map(|message| match message {
-            Message::User { text } => names(text, address).then_some(true),
+            Message::User { text } => names(own_words(text), address).then_some(true),
             Message::Tool { name, text, .. } => names(text, address).then(|| self.is_source(name, text)),
             Message::Assistant { calls, .. } => calls
                 .iter()

@@ -2,12 +2,16 @@
 
 mod address;
 mod round;
+mod tag;
 
 use std::borrow::Cow;
 
 use jiff::ZonedDateTime;
 
-pub use self::round::{Setting, Validator};
+pub use self::{
+    round::{Setting, Validator},
+    tag::{own_words, quoting},
+};
 use crate::{
     endpoint::Role,
     ids::{EndpointId, TurnId},
@@ -68,6 +72,8 @@ impl Intake<'_> {
             label: None,
             news: Vec::new(),
             relay: None,
+            tainted: own_words(text) != text,
+            tag: None,
         };
         Ok((id, submission))
     }

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{error::LogError, store::Store};
 use crate::{
+    alias::{Alias, Book},
     codec,
-    ids::{GateId, Hash, LogId, MeetingId, MessageNumber, Seq, Time},
+    ids::{EndpointId, GateId, Hash, LogId, MeetingId, MessageNumber, Seq, Time},
     limits,
     projection::{Listing, Tally, begun_meeting, settled_gate},
     record::{Entity, Head, Record, chain_start},
@@ -23,7 +24,7 @@ use crate::{
 /// sled counts entries by their stored size, and these small ones take ten times that in memory.
 const CACHE_BYTES: u64 = 1 << 20;
 /// Raise it when a table or the state of any entity changes shape: the index is then built afresh.
-const LAYOUT: u32 = 2;
+const LAYOUT: u32 = 3;
 
 #[derive(Clone, Copy)]
 enum Table {
@@ -35,6 +36,7 @@ enum Table {
     Minutes,
     Snapshots,
     Meetings,
+    Aliases,
 }
 
 impl Table {
@@ -89,6 +91,7 @@ pub struct Projections {
     pub snapshots: HashMap<Entity, Snapshot>,
     /// By their first records.
     pub meetings: HashMap<Seq, MeetingId>,
+    pub aliases: HashMap<(Alias, Seq), ()>,
 }
 
 impl Projections {
@@ -128,6 +131,14 @@ impl Index {
         self.get(&Table::Gates.key(&gate))
     }
 
+    /// The highest line of its book up to this one, with the newest record that wrote it.
+    pub fn alias_up_to(&self, alias: &Alias) -> Result<Option<(u64, Seq)>, LogError> {
+        let book = Table::Aliases.key(&(&alias.endpoint, alias.book));
+        let last = self.0.range(&book, &alias_key(alias, Seq::MAX)).next_back();
+        let found = last.map(|entry| self.decode(&entry?.0[1..]).map(alias_of)).transpose()?;
+        Ok(found.map(|(alias, seq)| (alias.line, seq)))
+    }
+
     /// The entities of the same kind as `example`.
     pub fn entities_like(&self, example: &Entity) -> Result<Vec<Entity>, LogError> {
         self.entities(&Table::Heads.key(example)[..2])
@@ -146,10 +157,13 @@ impl Index {
     }
 
     /// Those that began before a record, newest first.
-    pub fn meetings(&self, before: Seq) -> impl Iterator<Item = Result<MeetingId, LogError>> {
+    pub fn meetings(&self, before: Seq) -> impl Iterator<Item = Result<(Seq, MeetingId), LogError>> {
         let entries =
             self.0.range(&Table::Meetings.prefix(), &Table::Meetings.ordered_key(before.previous().0));
-        entries.rev().map(|entry| self.decode(&entry?.1))
+        entries.rev().map(|entry| {
+            let (key, id) = entry?;
+            Ok((Seq(u64::from_be_bytes(self.decode(&key[1..])?)), self.decode(&id)?))
+        })
     }
 
     /// No record before this one is as late as `time`, whatever the clock has done.
@@ -183,6 +197,7 @@ impl Index {
             minutes: self.table(Table::Minutes, 0, start)?,
             snapshots,
             meetings: self.table(Table::Meetings, 0, |key| Seq(u64::from_be_bytes(key)))?,
+            aliases: self.table(Table::Aliases, 0, alias_of)?,
         })
     }
 
@@ -207,6 +222,9 @@ impl Index {
             }
             if let Some(meeting) = begun_meeting(record) {
                 entries.insert(Table::Meetings.ordered_key(header.seq.0), codec::encode(&meeting));
+            }
+            for alias in Alias::all_of(record)? {
+                entries.insert(alias_key(&alias, header.seq), Vec::new());
             }
             if minute(header.time) > minute(cursor.mark.latest_time) || header.seq == Seq(1) {
                 entries.insert(Table::Minutes.ordered_key(minute(header.time)), codec::encode(&header.seq));
@@ -262,6 +280,15 @@ impl Index {
 pub(super) struct Cursor {
     pub mark: Mark,
     pub unfinished: HashSet<Entity>,
+}
+
+/// Its numbers are big-endian, so that the lines of a book lie in order.
+fn alias_key(alias: &Alias, seq: Seq) -> Vec<u8> {
+    Table::Aliases.key(&(&alias.endpoint, alias.book, alias.line.to_be_bytes(), seq.0.to_be_bytes()))
+}
+
+fn alias_of((endpoint, book, line, seq): (EndpointId, Book, [u8; 8], [u8; 8])) -> (Alias, Seq) {
+    (Alias { endpoint, book, line: u64::from_be_bytes(line) }, Seq(u64::from_be_bytes(seq)))
 }
 
 fn minute(time: Time) -> u64 {

@@ -13,6 +13,7 @@ use super::{
     tail::Tail,
 };
 use crate::{
+    alias::Alias,
     ids::{EndpointId, GateId, MeetingId, MessageNumber, Seq, Time, VoiceId},
     journal::Records,
     keys::Keys,
@@ -75,13 +76,13 @@ impl Reader {
         })
     }
 
-    /// Those that began before a record, newest first.
-    pub fn meetings(&self, mut before: Seq) -> impl Iterator<Item = Result<MeetingId, LogError>> {
+    /// Those that began before a record, newest first, each with its first record.
+    pub fn meetings(&self, mut before: Seq) -> impl Iterator<Item = Result<(Seq, MeetingId), LogError>> {
         let mut recent = Vec::new();
         for record in self.recent() {
             if let Some(id) = projection::begun_meeting(&record).filter(|_| record.seq() < before) {
                 before = record.seq();
-                recent.push(Ok(id));
+                recent.push(Ok((before, id)));
             }
         }
         recent.into_iter().chain(self.index.meetings(before))
@@ -118,6 +119,13 @@ impl Reader {
             }
         }
         self.index.settled_gate(gate)
+    }
+
+    /// The highest line of its book up to this one, with the newest record that wrote it.
+    pub fn alias_up_to(&self, alias: &Alias) -> Result<Option<(u64, Seq)>, LogError> {
+        let lines = Alias { line: 0, ..alias.clone() }..=alias.clone();
+        let recent = self.tail.lock().aliases.range(lines).next_back().map(|(it, seq)| (it.line, *seq));
+        Ok(recent.max(self.index.alias_up_to(alias)?))
     }
 
     /// A position with no record up to it as late as `time`. It is near the last such position.

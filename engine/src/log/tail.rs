@@ -1,12 +1,13 @@
 //! The newest records, held in memory until the index has them.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque},
     sync::Arc,
 };
 
 use super::error::LogError;
 use crate::{
+    alias::Alias,
     ids::Seq,
     projection::Tally,
     record::{Entity, Head, Record},
@@ -17,12 +18,13 @@ pub(super) struct Tail {
     pub indexed: Seq,
     pub records: VecDeque<Arc<Record>>,
     pub heads: HashMap<Entity, Head>,
+    pub aliases: BTreeMap<Alias, Seq>,
     pub tally: Tally,
 }
 
 impl Tail {
     pub fn new(indexed: Seq, tally: Tally) -> Self {
-        Self { indexed, records: VecDeque::new(), heads: HashMap::new(), tally }
+        Self { indexed, records: VecDeque::new(), heads: HashMap::new(), aliases: BTreeMap::new(), tally }
     }
 
     pub fn last(&self) -> Seq {
@@ -32,6 +34,7 @@ impl Tail {
     pub fn push(&mut self, record: Arc<Record>) -> Result<(), LogError> {
         self.tally.count(&record)?;
         self.heads.insert(record.header.entity.clone(), record.header.head());
+        self.aliases.extend(Alias::all_of(&record)?.into_iter().map(|alias| (alias, record.seq())));
         self.records.push_back(record);
         Ok(())
     }
@@ -43,6 +46,7 @@ impl Tail {
     /// Gives back what it lets go of, to be freed outside the lock.
     pub fn release(&mut self, indexed: Seq) -> Vec<Arc<Record>> {
         self.heads.retain(|_, head| head.seq > indexed);
+        self.aliases.retain(|_, seq| *seq > indexed);
         let count = (indexed.0 - self.indexed.0) as usize;
         self.indexed = indexed;
         self.records.drain(..count).collect()

@@ -33,6 +33,7 @@ pub enum Command {
     },
     Save(Save),
     Rename(Renaming),
+    Label(String),
     Discard,
     PassGap {
         before: u32,
@@ -161,6 +162,7 @@ pub(super) fn decide(
         }
         Command::Save(request) => Decision::events(save(meeting, request)?),
         Command::Rename(renaming) => rename(meeting, renaming)?,
+        Command::Label(label) => only_if(meeting.label.is_none(), Event::Labelled { label: label.into() }),
         Command::Discard => Decision::events([Event::Discarded {}]),
         Command::PassGap { before } => only_if(before > meeting.passed, Event::GapPassed { before }),
         Command::SaveIfIdle { due } => {

@@ -106,6 +106,11 @@ pub enum Event {
     AudioExpired {},
     /// It is about to be forgotten, and takes nothing more.
     Discarded {},
+    /// What its client calls it.
+    Labelled {
+        #[serde(skip)]
+        label: Content<String>,
+    },
 }
 
 impl Stored for Event {
@@ -114,6 +119,7 @@ impl Stored for Event {
             Self::Begun { title: text, .. }
             | Self::ChunkStored { speaker: text, .. }
             | Self::SummariesMerged { summary: text, .. }
+            | Self::Labelled { label: text }
             | Self::Filed { path: text, .. }
             | Self::Failed { cause: text, .. } => Some(text),
             Self::Recognised { words, .. } | Self::Polished { words, .. } => Some(words),

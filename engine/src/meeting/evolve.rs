@@ -111,6 +111,7 @@ pub(super) fn evolve(meeting: &mut Meeting, header: &Header, event: Event) {
             (meeting.recording.file, meeting.recording.bytes) = (meeting.recording.file.saturating_add(1), 0);
             skip_polish(meeting);
         }
+        Event::Labelled { label } => meeting.label = Some(or_empty(label)),
         Event::Discarded {} => {
             meeting.is_discarded = true;
             meeting.troubles.clear();

@@ -51,6 +51,8 @@ pub struct Meeting {
     pub begun: Option<Begun>,
     /// Empty if it has none.
     pub title: String,
+    /// What its client calls it, if the client needs to be told.
+    pub label: Option<String>,
     pub recording: Recording,
     pub transcript: Transcript,
     /// Recognition does not wait for missing chunks below this.

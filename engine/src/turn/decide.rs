@@ -5,6 +5,7 @@ use super::{
     Turn, Work, calling, pending,
 };
 use crate::{
+    alias::{Preferences, Tag},
     broker::{self, Action},
     ids::{ConversationId, Digest, EndpointId, GateId},
     limits,
@@ -73,6 +74,9 @@ pub struct Submission {
     pub label: Option<EndpointId>,
     pub news: Vec<News>,
     pub relay: Option<Relay>,
+    /// The request itself holds outside text.
+    pub tainted: bool,
+    pub tag: Option<(Tag, Content<Preferences>)>,
 }
 
 #[derive(Debug)]
@@ -147,14 +151,14 @@ fn accept(submission: Submission, context: &Context) -> Result<Decision<Event>, 
     }
     let Submission { endpoint, conversation, fingerprint, origin, utc_offset_minutes, request, .. } =
         submission;
-    let Submission { label, news, relay, .. } = submission;
+    let Submission { label, news, relay, tainted, tag, .. } = submission;
     let answer =
         relay.as_ref().zip(request.get()).and_then(|(relay, it)| relay.hand_off(&endpoint, &it.text));
     let number = context.log.last_number.next();
-    let tainted = false;
     let event =
         Event::Accepted { number, conversation, fingerprint, origin, tainted, utc_offset_minutes, request };
     let mut events = vec![event];
+    events.extend(tag.map(|(tag, preferences)| Event::Tagged { tag, preferences }));
     events.extend(label.map(|label| Event::Labelled { label }));
     match relay {
         Some(relay) => {

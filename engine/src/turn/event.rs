@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Relay;
 use crate::{
+    alias::{Preferences, Tag},
     broker::{Action, Authority, Concern, Verdict},
     ids::{
         ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, ToolName, TurnId,
@@ -147,12 +148,19 @@ pub enum Event {
     Relayed {
         relay: Relay,
     },
+    /// What its client calls it. It comes right after `Accepted`, or not at all.
+    Tagged {
+        tag: Tag,
+        #[serde(skip)]
+        preferences: Content<Preferences>,
+    },
 }
 
 impl Stored for Event {
     fn content(&mut self) -> Option<&mut dyn Slot> {
         match self {
             Self::Accepted { request, .. } => Some(request),
+            Self::Tagged { preferences, .. } => Some(preferences),
             Self::RoundFinished { output, .. } => Some(output),
             Self::CallApproved { arguments, .. } => Some(arguments),
             Self::RoundFailed { error: text, .. }

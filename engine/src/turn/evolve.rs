@@ -28,6 +28,7 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
                 request: request.0,
             });
         }
+        Event::Tagged { tag, preferences } => (turn.tag, turn.preferences) = (Some(tag), preferences.0),
         Event::Admitted { place } => turn.place = Some((place, seq)),
         Event::RoundStarted { intent, .. } => {
             turn.tainted |= intent.tainted;

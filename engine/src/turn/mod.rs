@@ -22,6 +22,7 @@ pub use self::{
     relay::{BareAnswer, Relay},
 };
 use crate::{
+    alias::{Preferences, Tag},
     ids::{CallId, ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, TurnId},
     keys::leading,
     machine::{Context, Decision, Found, Machine, Step},
@@ -36,6 +37,9 @@ pub struct Turn {
     pub id: TurnId,
     /// Absent for an id that no turn has.
     pub accepted: Option<Accepted>,
+    pub tag: Option<Tag>,
+    /// Absent without a tag, and once forgotten.
+    pub preferences: Option<Arc<Preferences>>,
     /// With the record that admitted it, which is the cut-off of its history.
     pub place: Option<(Place, Seq)>,
     pub rounds: Vec<Round>,

@@ -1,41 +1,37 @@
 //! Settles who is calling, before any handler runs or any body is read.
 
-mod connection;
+mod guesses;
+mod peer;
+mod seats;
 mod socket_owner;
 
-use std::net::IpAddr;
+use std::{net::IpAddr, sync::Arc};
 
 use axum::http::{HeaderMap, header, request::Parts, uri::Authority};
 use cos_actors::{Caller, Runtime};
 use tonic::Status;
 
-pub use self::connection::Connection;
-use self::connection::Peer;
+pub use self::{
+    guesses::Guesses,
+    peer::{Bar, Ends, Peer},
+    seats::{Seat, Seats},
+};
 use crate::wire;
 
 /// Any of these shows that a proxy on this machine is speaking for somebody else.
 const FORWARDING_HEADERS: [&str; 5] = ["forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip"];
 const FORWARDING_PREFIXES: [&str; 2] = ["x-forwarded-", "tailscale-"];
 
-#[derive(Clone)]
-pub struct Doorman {
-    runtime: Runtime,
-}
-
-impl Doorman {
-    pub fn new(runtime: Runtime) -> Self {
-        Self { runtime }
-    }
-
-    pub async fn identify(&self, request: &Parts) -> Result<Caller, Status> {
-        if let Some(token) = token(&request.headers) {
-            return self.runtime.authenticate(token).map_err(wire::status);
-        }
-        match request.extensions.get::<Peer>().filter(|_| is_direct(request)) {
-            Some(peer) if peer.is_this_user().await => Ok(self.runtime.local_caller()),
-            _ => Err(wire::token_needed()),
-        }
-    }
+/// A token is looked up before its peer's failures are, so nobody can lock a valid one out.
+pub async fn identify(runtime: &Runtime, request: &Parts) -> Result<Caller, Status> {
+    let peer = request.extensions.get::<Arc<Peer>>().ok_or_else(wire::token_needed)?;
+    let caller = match token(&request.headers) {
+        Some(token) => runtime.authenticate(token).map_err(|refusal| peer.refuse(token, refusal.into()))?,
+        None if is_direct(request) && peer.is_this_user().await => runtime.local_caller(),
+        None => return Err(wire::token_needed()),
+    };
+    peer.seat.keep();
+    Ok(caller)
 }
 
 /// Credentials that cannot be read count as a wrong token, never as none.
@@ -55,8 +51,12 @@ fn is_direct(request: &Parts) -> bool {
     let headers = &request.headers;
     let host = headers.get(header::HOST).map(|host| Authority::try_from(host.as_bytes()).ok());
     let names: Vec<_> = request.uri.authority().cloned().map(Some).into_iter().chain(host).collect();
-    let is_ours =
-        |origin: &header::HeaderValue| names.iter().flatten().any(|name| *origin == format!("http://{name}"));
+    let is_ours = |origin: &header::HeaderValue| {
+        names
+            .iter()
+            .flatten()
+            .any(|name| ["http", "https"].iter().any(|scheme| *origin == format!("{scheme}://{name}")))
+    };
     let is_forwarding = |name: &str| {
         FORWARDING_HEADERS.contains(&name)
             || FORWARDING_PREFIXES.iter().any(|prefix| name.starts_with(prefix))

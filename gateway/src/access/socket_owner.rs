@@ -10,8 +10,6 @@ use cos_engine::log::files::if_present;
 
 pub fn is_this_user(theirs: SocketAddr, ours: SocketAddr) -> io::Result<bool> {
     let user = rustix::process::geteuid().as_raw().to_string();
-    let [theirs, ours] =
-        [theirs, ours].map(|address| SocketAddr::new(address.ip().to_canonical(), address.port()));
     if cfg!(target_os = "linux") { by_proc(theirs, ours, &user) } else { by_lsof(theirs, ours, &user) }
 }
 

@@ -39,7 +39,10 @@ impl Control for Grpc {
 
 impl Grpc {
     async fn status(&self, caller: &Caller) -> Reply<v1::Status> {
-        let status = self.runtime.status(caller).await.map_err(wire::status)?;
+        let mut status = self.runtime.status(caller).await.map_err(wire::status)?;
+        if caller.rights.is_the_owner() {
+            status.problems.extend(self.reach.problems());
+        }
         let download = status.model.download;
         Ok(Response::new(v1::Status {
             version: env!("CARGO_PKG_VERSION").into(),

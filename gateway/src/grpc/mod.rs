@@ -26,7 +26,7 @@ use futures::stream::BoxStream;
 use tonic::{Request, Response, Status, service::Routes};
 use tonic_health::pb::health_server::HealthServer;
 
-use crate::{Upkeep, wire};
+use crate::{Reach, Upkeep, wire};
 
 /// With room to spare, so that a chunk just over the limit is refused in so many words.
 const AUDIO_MESSAGE_BYTES: usize = cos_engine::limits::CHUNK_BYTES + (1 << 20);
@@ -34,13 +34,14 @@ const AUDIO_MESSAGE_BYTES: usize = cos_engine::limits::CHUNK_BYTES + (1 << 20);
 #[derive(Clone)]
 struct Grpc {
     runtime: Runtime,
+    reach: Reach,
 }
 
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
-pub fn routes(runtime: &Runtime, upkeep: Upkeep) -> io::Result<Routes> {
-    let grpc = Grpc { runtime: runtime.clone() };
+pub fn routes(runtime: &Runtime, upkeep: Upkeep, reach: &Reach) -> io::Result<Routes> {
+    let grpc = Grpc { runtime: runtime.clone(), reach: reach.clone() };
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(cos_proto::DESCRIPTORS)
@@ -64,7 +65,12 @@ pub fn routes(runtime: &Runtime, upkeep: Upkeep) -> io::Result<Routes> {
 
 /// Whether a method answers anybody.
 pub fn is_public(path: &str) -> bool {
-    path.starts_with("/grpc.health.v1.Health/")
+    path.starts_with("/grpc.health.v1.Health/") || path == "/cos.v1.Endpoints/Claim"
+}
+
+/// Whether a method's client may take its time between one message and the next.
+pub fn is_interactive(path: &str) -> bool {
+    path.starts_with("/grpc.reflection.")
 }
 
 /// Who is calling, and with what.

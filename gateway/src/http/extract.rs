@@ -82,9 +82,22 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
         if !kind.is_some_and(|kind| kind.starts_with(b"application/json")) {
             return Err(Fault::malformed("send the body as JSON, with `Content-Type: application/json`"));
         }
-        let bytes = Bytes::from_request(request, state).await.map_err(Fault::malformed)?;
-        let body = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
-        body.map(Self).map_err(|problem| Fault::malformed(format!("the JSON body does not fit: {problem}")))
+        Self::parse(&Bytes::from_request(request, state).await.map_err(Fault::malformed)?).map(Self)
+    }
+}
+
+impl<T: DeserializeOwned> Json<T> {
+    /// For a body that may be left out.
+    pub fn parse_or_default(body: &[u8]) -> Result<T, Fault>
+    where
+        T: Default,
+    {
+        if body.is_empty() { Ok(T::default()) } else { Self::parse(body) }
+    }
+
+    fn parse(body: &[u8]) -> Result<T, Fault> {
+        serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body))
+            .map_err(|problem| Fault::malformed(format!("the JSON body does not fit: {problem}")))
     }
 }
 

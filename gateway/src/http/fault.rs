@@ -1,6 +1,6 @@
 //! A refusal over HTTP, and the shapes in which each face's clients expect one.
 
-use std::fmt::Display;
+use std::{fmt::Display, time::Duration};
 
 use axum::{
     http::{HeaderValue, StatusCode, header},
@@ -14,7 +14,9 @@ use serde_json::{Map, Value, json};
 use tonic::{Code, Status};
 
 use super::Json;
-use crate::wire;
+use crate::{limits, wire};
+
+const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone)]
 pub struct Fault {
@@ -59,6 +61,10 @@ impl Fault {
         let Self { status, code, message, details } = self;
         let detailed = |mut object: Value| {
             details.iter().for_each(|(name, value)| object[name] = value.clone());
+            if let Some(wait) = self.retry_after().filter(|_| !matches!(shape, Shape::Plain | Shape::OpenAi))
+            {
+                (object["retryable"], object["retryAfterSeconds"]) = (true.into(), wait.as_secs().into());
+            }
             object
         };
         match shape {
@@ -79,13 +85,22 @@ impl Fault {
 
     pub(crate) fn respond(&self, shape: Shape) -> Response {
         let mut response = (self.status, Json(self.body(shape))).into_response();
-        let advice = match self.status {
-            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "5"),
-            _ => return response,
-        };
-        response.headers_mut().insert(advice.0, HeaderValue::from_static(advice.1));
+        if self.status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
         response
+            .headers_mut()
+            .extend(self.retry_after().map(|it| (header::RETRY_AFTER, it.as_secs().into())));
+        response
+    }
+
+    /// Nothing if the same request would only fail again.
+    fn retry_after(&self) -> Option<Duration> {
+        match self.status {
+            _ if self.code == wire::TOO_MANY_GUESSES => Some(limits::GUESS_WINDOW),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some(RETRY_AFTER),
+            _ => None,
+        }
     }
 }
 
@@ -119,6 +134,7 @@ impl From<Status> for Fault {
             Code::AlreadyExists | Code::FailedPrecondition | Code::OutOfRange => StatusCode::CONFLICT,
             Code::ResourceExhausted if code == Some("disk_full") => StatusCode::INSUFFICIENT_STORAGE,
             Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
+            Code::DeadlineExceeded => StatusCode::REQUEST_TIMEOUT,
             Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };

@@ -8,8 +8,10 @@ mod cors;
 mod cos;
 mod extract;
 mod fault;
+mod glasses;
 mod openai;
 mod outcome;
+mod pairing;
 mod route;
 mod router;
 pub mod sse;
@@ -18,7 +20,7 @@ use axum::{extract::State, http::StatusCode};
 use cos_actors::Runtime;
 use serde_json::{Value, json};
 
-pub(crate) use self::router::Router;
+pub(crate) use self::{body::paced, router::Router};
 pub use self::{
     extract::{IdempotencyKey, Json, Path, Query, Who},
     fault::{Fault, Shape},
@@ -29,7 +31,13 @@ pub type Reply<T = Json<Value>> = Result<T, Fault>;
 
 /// Every HTTP route. The router is built from it, and the tests of access walk it.
 pub fn table() -> Vec<Route> {
-    let faces = [vec![Route::get("/healthz", Access::Public, healthz)], cos::routes(), openai::routes()];
+    let faces = [
+        vec![Route::get("/healthz", Access::Public, healthz)],
+        cos::routes(),
+        openai::routes(),
+        pairing::routes(),
+        glasses::routes(),
+    ];
     faces.into_iter().flatten().collect()
 }
 

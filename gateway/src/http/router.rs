@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use axum::{
+    Extension,
     body::Body,
     extract::{DefaultBodyLimit, Request, State},
     http::{HeaderValue, Method, StatusCode, header},
@@ -14,43 +15,58 @@ use cos_engine::endpoint::Role;
 use tower::Service;
 
 use super::{Access, Fault, Route, Shape, body, cors, sse, table};
-use crate::access::Doorman;
+use crate::{
+    Reach,
+    access::{self, Bar},
+    reach::AUTHORITY_PATH,
+    wire,
+};
 
 #[derive(Clone)]
 pub struct Router(axum::Router);
 
 #[derive(Clone)]
 struct Terms {
-    doorman: Doorman,
+    runtime: Runtime,
     access: Access,
     shape: Shape,
     body_bytes: usize,
 }
 
 impl Router {
-    pub fn new(runtime: &Runtime, doorman: &Doorman) -> Self {
+    pub fn new(runtime: &Runtime, reach: &Reach) -> Self {
         let add = |router: axum::Router<Runtime>, route: Route| {
             let Route { path, access, shape, body_bytes, handler, .. } = route;
-            let terms = Terms { doorman: doorman.clone(), access, shape, body_bytes };
+            let terms = Terms { runtime: runtime.clone(), access, shape, body_bytes };
             router.route(path, handler.route_layer(from_fn_with_state(terms, serve)))
         };
         let refusing = |status| {
-            let doorman = doorman.clone();
-            async move |request| no_route(doorman, status, request).await
+            let runtime = runtime.clone();
+            async move |request| no_route(runtime, status, request).await
         };
         let router = table()
             .into_iter()
             .fold(axum::Router::new(), add)
             .fallback(refusing(StatusCode::NOT_FOUND))
             .method_not_allowed_fallback(refusing(StatusCode::METHOD_NOT_ALLOWED))
-            .layer(DefaultBodyLimit::disable());
+            .layer((DefaultBodyLimit::disable(), Extension(reach.clone())));
         Self(router.with_state(runtime.clone()))
     }
 
-    pub async fn respond(mut self, request: Request) -> Result<Response, Infallible> {
-        match cors::preflight(&request) {
-            Some(response) => Ok(response),
-            None => self.0.call(request).await,
+    pub async fn respond(mut self, bar: Option<Bar>, request: Request) -> Result<Response, Infallible> {
+        let path = request.uri().path();
+        // A barred page gets its preflight too, or it could not read why it is barred.
+        match (
+            cors::preflight(&request),
+            bar.filter(|bar| (*bar, path) != (Bar::Unencrypted, AUTHORITY_PATH)),
+        ) {
+            (Some(response), _) => Ok(response),
+            (None, Some(bar)) => {
+                let mut response = finish(Fault::from(wire::barred(bar)).respond(Shape::at(path)), None);
+                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+                Ok(response)
+            }
+            (None, None) => self.0.call(request).await,
         }
     }
 }
@@ -61,8 +77,8 @@ async fn serve(State(terms): State<Terms>, request: Request, handler: Next) -> R
     let handled = async {
         caller = match terms.access {
             Access::Public => None,
-            Access::Optional => terms.doorman.identify(&head).await.ok(),
-            _ => Some(terms.doorman.identify(&head).await?),
+            Access::Optional => access::identify(&terms.runtime, &head).await.ok(),
+            _ => Some(access::identify(&terms.runtime, &head).await?),
         };
         if let Some(caller) = &caller {
             caller.require(terms.access.admits(caller.rights), "use this route")?;
@@ -79,9 +95,9 @@ async fn serve(State(terms): State<Terms>, request: Request, handler: Next) -> R
 }
 
 /// A stranger is told no more than that it needs a token.
-async fn no_route(doorman: Doorman, status: StatusCode, request: Request) -> Response {
+async fn no_route(runtime: Runtime, status: StatusCode, request: Request) -> Response {
     let head = request.into_parts().0;
-    let fault = match doorman.identify(&head).await {
+    let fault = match access::identify(&runtime, &head).await {
         Err(refusal) => refusal.into(),
         Ok(_) if status == StatusCode::NOT_FOUND => {
             Fault::new(status, "no_such_route", "there is no such route")

@@ -9,6 +9,10 @@ use cos_engine::{
 use cos_replay::keep::KeepError;
 use tonic::{Code, Status, metadata::MetadataValue};
 
+use crate::{access::Bar, limits};
+
+pub const TOO_MANY_GUESSES: &str = "too_many_guesses";
+
 pub fn status(error: impl Into<Error>) -> Status {
     let error = error.into();
     let (code, name) = match &error {
@@ -41,6 +45,35 @@ pub fn token_needed() -> Status {
     coded(Code::Unauthenticated, "token_needed", message)
 }
 
+pub fn too_many_guesses() -> Status {
+    let message = format!("this address has tried {} wrong tokens or codes; wait a minute", limits::GUESSES);
+    coded(Code::ResourceExhausted, TOO_MANY_GUESSES, message)
+}
+
+pub fn body_too_slow() -> Status {
+    let (silence, rate) = (limits::BODY_SILENCE.as_secs(), limits::BODY_BYTES_PER_SECOND >> 10);
+    let message = format!("the body paused for {silence} s, or came at under {rate} KiB/s; send it again");
+    coded(Code::DeadlineExceeded, "body_too_slow", message)
+}
+
+pub fn barred(bar: Bar) -> Status {
+    match bar {
+        Bar::Foreign(peer) => {
+            let message = format!("{peer} is not a private address; add it to `allow_peers` on the server");
+            coded(Code::PermissionDenied, "peer_not_allowed", message)
+        }
+        Bar::Unencrypted => {
+            let message = "this server takes only TLS from other machines; use https:// on the same port";
+            coded(Code::PermissionDenied, "tls_required", message)
+        }
+        Bar::Crowded { limit } => {
+            let message =
+                format!("{limit} connections are open, which is the limit; close some and try again");
+            coded(Code::Unavailable, "too_many_connections", message)
+        }
+    }
+}
+
 fn refusal_code(refusal: &Refusal) -> Code {
     use Refusal::*;
     match refusal {
@@ -62,6 +95,8 @@ fn refusal_code(refusal: &Refusal) -> Code {
         }
         BadView(_) | BadBattery => Code::InvalidArgument,
         UnknownView => Code::NotFound,
+        JobGenerationActive(_) | JobGenerationOutOfOrder(_) | MessageEraMismatch => Code::FailedPrecondition,
+        UnknownCode => Code::PermissionDenied,
         ForeignCursor => Code::OutOfRange,
         Forbidden { .. } | UnderReview => Code::PermissionDenied,
         UnknownToken => Code::Unauthenticated,

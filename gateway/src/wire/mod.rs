@@ -20,7 +20,9 @@ use prost_types::Timestamp;
 
 pub use self::upkeep::{repair_report, verdict};
 pub(crate) use self::{
-    error::{invalid, keep_status, status, token_needed},
+    error::{
+        TOO_MANY_GUESSES, barred, body_too_slow, invalid, keep_status, status, token_needed, too_many_guesses,
+    },
     feed::feed_item,
     gate::gate,
     meeting::{meeting, meeting_with_text},

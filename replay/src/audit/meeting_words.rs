@@ -30,6 +30,7 @@ pub(super) fn summary(event: &Event, who: &str) -> String {
         SpeakerRenamed { .. } => "a speaker was renamed".into(),
         Failed { job, is_lasting: true, .. } => format!("could not {}, and waits for the owner", job.deed()),
         Failed { job, .. } => format!("could not {}, and will try again", job.deed()),
+        Labelled { .. } => "its client gave it a label".into(),
         Retried {} => "the owner asked for another try".into(),
         AudioExpired {} => "its audio expired".into(),
         Discarded {} => "was closed, to be forgotten".into(),

@@ -148,7 +148,8 @@ impl Tracer {
                     self.end(activity, call, turn.state());
                 }
             }
-            CallGated { .. }
+            Tagged { .. }
+            | CallGated { .. }
             | CallApproved { .. }
             | CallRejected { .. }
             | CallDropped { .. }

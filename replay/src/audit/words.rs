@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use cos_engine::{
+    alias::Shown,
     broker::{self, Authority, Concern, Halt, Verdict},
     conversation, endpoint,
     event::Event,
@@ -96,6 +97,7 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
         CallRejected { .. } => "the model is told how its arguments miss the schema".into(),
         CheckStarted { tool: check, .. } => format!("{check} looks for evidence of {tool}"),
         CallChecked { finding, .. } => format!("{tool}: {}", found(*finding)),
+        Tagged { .. } => "its client gave it a name or a number of its own".into(),
         Parked {} => "is parked, because cos kept stopping while it ran".into(),
         Held {} => "waits, because actions are halted".into(),
         Recovered {} => "waits for a review, because the log may have lost some of it".into(),
@@ -217,6 +219,13 @@ fn of_system(event: &system::Event) -> String {
 fn of_endpoint(event: &endpoint::Event, name: &str) -> String {
     match event {
         endpoint::Event::Granted { rights, .. } => format!("{name} got a token, as a {}", rights.role),
+        endpoint::Event::EraBegun { after } => format!("{name} counts messages from 1 again, after #{after}"),
+        endpoint::Event::Dismissed { shown: Shown::Reply(turn) } => {
+            format!("{name} has the reply of turn {turn}")
+        }
+        endpoint::Event::Dismissed { shown: Shown::Gate(gate) } => {
+            format!("{name} left gate {gate} to others")
+        }
         endpoint::Event::Revoked {} => format!("the token of {name} was revoked"),
         endpoint::Event::Reported { .. } => format!("{name} reported on its microphone, speaker or battery"),
         endpoint::Event::Acknowledged { seq } => format!("{name} has received everything up to event {seq}"),

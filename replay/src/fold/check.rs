@@ -10,6 +10,7 @@ use std::{
 };
 
 use cos_engine::{
+    alias::Alias,
     driver::Folded,
     event::Event,
     ids::{Seq, Time},
@@ -85,6 +86,7 @@ impl<'a> Checker<'a> {
             ("unfinished", stored.unfinished.len()),
             ("listings", stored.listings.len()),
             ("gates", stored.settled_gates.len()),
+            ("aliases", stored.aliases.len()),
             ("times", stored.minutes.len()),
             ("snapshots", stored.snapshots.len()),
             ("meetings", stored.meetings.len()),
@@ -158,6 +160,10 @@ impl<'a> Checker<'a> {
             let stored = self.stored.meetings.remove(&seq);
             self.expect("meetings", seq, format_args!("the listing of meeting {meeting}"), meeting, stored);
         }
+        for alias in Alias::all_of(record)? {
+            let stored = self.stored.aliases.remove(&(alias, seq));
+            self.expect("aliases", seq, "an alias", (), stored);
+        }
         let minute = Time(time.0 - time.0 % MINUTE_MS);
         if Some(minute) > self.latest_minute {
             self.latest_minute = Some(minute);
@@ -196,8 +202,17 @@ impl<'a> Checker<'a> {
 
     fn finish(mut self) -> Report {
         self.settle_flag(None);
-        let Projections { mark, heads, unfinished, listings, settled_gates, minutes, snapshots, meetings } =
-            std::mem::take(&mut self.stored);
+        let Projections {
+            mark,
+            heads,
+            unfinished,
+            listings,
+            settled_gates,
+            minutes,
+            snapshots,
+            meetings,
+            aliases,
+        } = std::mem::take(&mut self.stored);
         if mark > self.log.last() {
             self.differ("mark", format!("the index goes on to event {mark}, and the log ends before that"));
         }
@@ -218,6 +233,7 @@ impl<'a> Checker<'a> {
         );
         self.leftovers("listings", listings.keys().map(|number| format!("the listing of turn #{number}")));
         self.leftovers("gates", settled_gates.keys().map(|gate| format!("the settlement of gate {gate}")));
+        self.leftovers("aliases", aliases.keys().map(|(_, seq)| format!("an alias of event {seq}")));
         self.leftovers("times", minutes.keys().map(|minute| format!("the minute {minute}")));
         self.leftovers("snapshots", snapshots.keys().map(|entity| format!("the snapshot of {entity}")));
         self.leftovers("meetings", meetings.values().map(|id| format!("the listing of meeting {id}")));

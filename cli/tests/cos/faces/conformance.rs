@@ -7,7 +7,7 @@ use cos_proto::v1::{self, event::Change};
 use serde_json::{Value, json};
 
 use super::{fallible, mcp_server::Mcp, openai};
-use crate::harness::*;
+use crate::{glasses::App, harness::*};
 
 /// How a turn came to rest.
 #[derive(Debug, Clone, PartialEq)]
@@ -135,6 +135,37 @@ impl Face for Mcp {
     }
 }
 
+impl Face for App {
+    /// As the app does, it follows the job, and looks among the questions when told that it waits.
+    fn say(&mut self, text: &str, key: &str) -> Rest {
+        let id = uuid::Uuid::from_slice(&blake3::hash(key.as_bytes()).as_bytes()[..16]).unwrap().to_string();
+        let request = json!({ "clientJobId": id, "generation": 1, "query": text, "sessionId": "kept" });
+        let answer = self.post("/api/query-jobs", &request);
+        if answer.status != 202 {
+            return Rest::Refused;
+        }
+        let job = answer.json(202)["job"].take();
+        for frame in self.follow(&job, &json!(0)).filter(|frame| frame.event == "tool_status") {
+            let questions = self.see("session-questions");
+            let open =
+                questions["items"].as_array().unwrap().iter().find(|it| it["turnId"] == frame.data["turnId"]);
+            if let Some(question) = open {
+                return Rest::Waiting(question["id"].as_str().unwrap().replacen(QUESTION, "", 1));
+            }
+        }
+        self.job(&job)["response"].as_str().map_or(Rest::Failed, |reply| Rest::Replied(reply.into()))
+    }
+
+    fn settle(&mut self, gate: &str, is_yes: bool) {
+        let decision = json!({ "clientAnswerId": "once", "decision": if is_yes { "allow" } else { "deny" } });
+        self.post(&format!("/api/session-questions/{QUESTION}{gate}/answer"), &decision).json(200);
+    }
+}
+
+/// What the glasses' id of a gate starts with.
+const QUESTION: &str = "pq_00000000";
+
+const GLASSES: Connect = |home, server, endpoint| Box::new(App(Web::of(home, server, endpoint)));
 const GRPC: Connect = |home, server, endpoint| Box::new(grpc(home, server, endpoint));
 const COS_V1: Connect = |home, server, endpoint| Box::new(CosV1(Web::of(home, server, endpoint)));
 const OPENAI: Connect =
@@ -144,7 +175,7 @@ const OPENAI_STREAMED: Connect =
 const MCP: Connect = |home, _, endpoint| Box::new(Mcp::start(home, &["--endpoint", endpoint]));
 
 /// Those that the owner's devices use, and that can therefore answer any gate.
-const FOR_DEVICES: &[Connect] = &[GRPC, COS_V1, OPENAI, OPENAI_STREAMED];
+const FOR_DEVICES: &[Connect] = &[GRPC, COS_V1, OPENAI, OPENAI_STREAMED, GLASSES];
 
 /// One face, as the endpoint `client`.
 struct Stage {
@@ -268,4 +299,5 @@ conforms!(over_grpc: GRPC as "device");
 conforms!(over_cos_v1: COS_V1 as "device");
 conforms!(over_openai: OPENAI as "device");
 conforms!(over_openai_streamed: OPENAI_STREAMED as "device");
+conforms!(over_glasses: GLASSES as "device");
 conforms!(over_mcp: MCP as "program");

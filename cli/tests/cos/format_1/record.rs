@@ -23,7 +23,7 @@ use cos_engine::{
 use serde_json::{Value, json};
 
 use super::{RECORDINGS, events, fixture, lacking_kinds, pinned, shapes::shapes};
-use crate::{harness::*, keeping::files::*};
+use crate::{glasses::App, harness::*, keeping::files::*};
 
 /// It is in the repository, so it protects nothing.
 const TEST_KEY: &str = "7e577e577e577e577e577e577e577e577e577e577e577e577e577e577e577e57\n";
@@ -49,7 +49,18 @@ async fn live_through_the_rest(home: &Home) {
     let server = home.serve();
     crate::faces::views::live_through_views(home, &server);
     server.stop();
+    wear_glasses(home);
     hold_meetings(home, turn_id(&turn).parse().unwrap());
+}
+
+fn wear_glasses(home: &Home) {
+    let server = home.serve();
+    let app = App::of(home, &server);
+    let job = app.ask("by glasses", json!({ "globalMsgNum": 7, "model": "opus", "effort": "high" }));
+    app.tell(&job, "ack").json(200);
+    app.post("/api/message-era/reset", &json!({ "confirm": true })).json(200);
+    app.post("/api/prompt-drafts/start", &json!({ "recoveryId": "a-draft" })).json(200);
+    server.stop();
 }
 
 /// The commands stand in for a recogniser and a model, and for a week going by.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use cos_engine::{
-    broker, codec, conversation, device, endpoint, meeting, policy,
+    alias, broker, codec, conversation, device, endpoint, meeting, policy,
     ports::{model, tool},
     record::{Body, Entity},
     system, text, turn, view, voice,
@@ -38,6 +38,8 @@ pub fn shapes() -> Vec<String> {
     pin!((0..250) => view::Event, view::Body, view::Kind, view::CardKind, view::Closing, view::Layout, view::Source);
     pin!((0..250) => turn::Relay, device::Microphone, device::Speaker);
     pin!((0..1) => view::News, device::Battery);
+    pin!((0..250) => alias::Shown);
+    pin!((0..1) => alias::Job, alias::Preferences);
     lines
 }
 

@@ -30,6 +30,8 @@ pub struct Answer {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Frame {
     pub id: Option<String>,
+    /// Empty if it has no `event:` line.
+    pub event: String,
     /// A string, if it is not JSON.
     pub data: Value,
 }
@@ -63,23 +65,29 @@ impl Web {
     }
 
     pub fn post(&self, path: &str, body: &Value) -> Answer {
-        self.with("Content-Type", "application/json").send("POST", path, &body.to_string())
+        self.with("Content-Type", "application/json").send("POST", path, body.to_string())
     }
 
-    pub fn send(&self, method: &str, path: &str, body: &str) -> Answer {
+    pub fn send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Answer {
+        let head = format!(
+            "{method} {path} HTTP/1.0\r\n{}Content-Length: {}\r\n\r\n",
+            self.headers,
+            body.as_ref().len()
+        );
+        Answer::from(self.start([head.as_bytes(), body.as_ref()].concat()))
+    }
+
+    /// A connection on which exactly these bytes have been sent.
+    pub fn start(&self, bytes: impl AsRef<[u8]>) -> TcpStream {
         let mut connection = TcpStream::connect(self.address).unwrap();
         connection.set_read_timeout(Some(PATIENCE)).unwrap();
-        let request = format!(
-            "{method} {path} HTTP/1.0\r\n{}Content-Length: {}\r\n\r\n{body}",
-            self.headers,
-            body.len()
-        );
-        connection.write_all(request.as_bytes()).unwrap();
-        let mut body = BufReader::new(connection);
-        let head: Vec<_> =
-            (&mut body).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-        let status = head[0].split(' ').nth(1).unwrap().parse().unwrap();
-        Answer { status, headers: head.join("\n").to_lowercase(), body }
+        connection.write_all(bytes.as_ref()).unwrap();
+        connection
+    }
+
+    /// In place of `localhost`.
+    pub fn at_host(&self, host: &str) -> Self {
+        Self { headers: self.headers.replacen("localhost", host, 1), ..*self }
     }
 
     /// The body of a route of cos.v1.
@@ -114,7 +122,22 @@ impl Web {
     }
 }
 
+impl From<TcpStream> for Answer {
+    fn from(connection: TcpStream) -> Self {
+        let mut body = BufReader::new(connection);
+        let head: Vec<_> =
+            (&mut body).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        let status = head[0].split(' ').nth(1).unwrap().parse().unwrap();
+        Self { status, headers: head.join("\n").to_lowercase(), body }
+    }
+}
+
 impl Answer {
+    /// Its next line, which may be a comment. Nothing at its end.
+    pub fn line(&mut self) -> Option<String> {
+        (&mut self.body).lines().next().map(Result::unwrap)
+    }
+
     #[track_caller]
     pub fn json(mut self, status: u16) -> Value {
         let mut text = String::new();
@@ -157,14 +180,19 @@ impl Iterator for Answer {
     type Item = Frame;
 
     fn next(&mut self) -> Option<Frame> {
-        let mut id = None;
+        let (mut id, mut event) = (None, String::new());
         for line in (&mut self.body).lines().map(Result::unwrap) {
             match line.split_once(": ") {
                 Some(("id", value)) => id = Some(value.into()),
+                Some(("event", name)) => event = name.into(),
                 Some(("data", data)) => {
-                    return Some(Frame { id, data: serde_json::from_str(data).unwrap_or(data.into()) });
+                    return Some(Frame {
+                        id,
+                        event,
+                        data: serde_json::from_str(data).unwrap_or(data.into()),
+                    });
                 }
-                Some(("", _)) => {}
+                Some(("" | "retry", _)) => {}
                 _ => assert_eq!(line, ""),
             }
         }

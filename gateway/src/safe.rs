@@ -1,4 +1,4 @@
-//! Text from a model, a tool or a client stays text: it can neither steer the terminal nor hide in it.
+//! Text from a model, a tool or a client stays text: it can neither steer a terminal or a lens nor hide in it.
 
 use std::{borrow::Cow, fmt::Write};
 

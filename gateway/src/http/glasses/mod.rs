@@ -1,0 +1,71 @@
+//! The COS Glasses app's protocol, under `/api`.
+
+mod archive;
+mod captions;
+mod capture;
+mod discovery;
+mod display;
+mod drafts;
+mod follow;
+mod job;
+mod jobs;
+mod library;
+mod limits;
+mod meetings;
+mod numbers;
+mod pairing;
+mod query;
+mod questions;
+mod slots;
+
+use std::fmt::Display;
+
+use axum::http::StatusCode;
+use cos_actors::Runtime;
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{Fault, Route};
+
+pub fn routes() -> Vec<Route> {
+    let parts = [
+        discovery::routes(),
+        pairing::routes(),
+        jobs::routes(),
+        query::routes(),
+        display::routes(),
+        numbers::routes(),
+        archive::routes(),
+        questions::routes(),
+        drafts::routes(),
+        meetings::routes(),
+        library::routes(),
+    ];
+    parts.into_iter().flatten().collect()
+}
+
+/// It lasts as long as the log does.
+fn server_instance(runtime: &Runtime) -> String {
+    uuid::Builder::from_random_bytes(runtime.log().format().log.0).into_uuid().to_string()
+}
+
+fn uuid(bytes: [u8; 16]) -> String {
+    Uuid::from_bytes(bytes).to_string()
+}
+
+fn bad_request(code: &str, message: impl Display) -> Fault {
+    Fault::new(StatusCode::BAD_REQUEST, code, message)
+}
+
+/// The start of `text`, and whether there is more.
+fn cut(text: &str, letters: usize) -> (&str, bool) {
+    let end = (text.len() > letters).then(|| text.char_indices().nth(letters)).flatten();
+    end.map_or((text, false), |(end, _)| (&text[..end], true))
+}
+
+/// The fields of all these objects, but for those that are null: the app expects them to be absent.
+fn merged<const N: usize>(objects: [Value; N]) -> Value {
+    let fields =
+        objects.into_iter().filter_map(|it| if let Value::Object(it) = it { Some(it) } else { None });
+    fields.flatten().filter(|(_, value)| !value.is_null()).collect()
+}

@@ -1,0 +1,154 @@
+//! A query, and the plain stream that answers one without a job.
+
+use axum::{extract::State, http::StatusCode, response::Response};
+use cos_actors::{Caller, Runtime, Submit};
+use cos_engine::{
+    alias::{self, Preferences, Tag},
+    ids::JobId,
+    intake,
+    journal::Journal,
+    refusal::{Error, Refusal},
+    turn::{Origin, Turn},
+};
+use futures::StreamExt;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+
+use super::{
+    bad_request, cut,
+    follow::follow,
+    job::{Job, Step, session},
+    limits::{QUERY_LETTERS, REFERENCE_LETTERS},
+    merged, numbers, slots,
+};
+use crate::{
+    http::{
+        Access, Fault, Json, Reply, Route, Who,
+        sse::{self, Frame},
+    },
+    safe,
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::post("/api/query", Access::Endpoint, query)]
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Asking {
+    query: Option<String>,
+    session_id: Option<String>,
+    model: Option<String>,
+    effort: Option<String>,
+    activity_tool_mode: Option<String>,
+    global_msg_num: Option<u32>,
+    message_era: Option<String>,
+    reference: Option<Reference>,
+    attachment_ids: Option<Vec<IgnoredAny>>,
+    attachment_refs: Option<Vec<IgnoredAny>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Reference {
+    query: String,
+    response: String,
+}
+
+impl Asking {
+    pub async fn submit(self, runtime: &Runtime, caller: &Caller, job: Option<alias::Job>) -> Reply<Turn> {
+        let text = self.text()?;
+        let conversation = self
+            .session_id
+            .filter(|it| !it.trim().is_empty())
+            .unwrap_or_else(|| new_session(runtime, caller, job));
+        let submit =
+            Submit { text, idempotency_key: String::new(), conversation, origin: Origin::Typed, wait: false };
+        let number = self.global_msg_num.filter(|number| *number > 0).map(u64::from);
+        let tag = Tag { job, era: numbers::era_named(self.message_era.as_deref()), number };
+        let preferences =
+            Preferences { model: self.model, effort: self.effort, activity: self.activity_tool_mode };
+        match runtime.submit_tagged(caller, submit, tag, preferences).await {
+            Err(Error::Refused(Refusal::KeyReused(_))) => {
+                let message = "this job was submitted with another request; raise its generation";
+                Err(Fault::new(StatusCode::CONFLICT, "job_identity_conflict", message))
+            }
+            Err(Error::Refused(stale @ Refusal::MessageEraMismatch)) => {
+                let era = numbers::era_name(runtime.eras(caller).await?.current());
+                Err(Fault::from(stale.clone()).with("era", era).with("detail", stale.to_string()))
+            }
+            turn => Ok(turn?),
+        }
+    }
+
+    fn text(&self) -> Reply<String> {
+        let query = self.query.as_deref().unwrap_or_default();
+        if [&self.attachment_ids, &self.attachment_refs].into_iter().flatten().any(|it| !it.is_empty()) {
+            return Err(bad_request(
+                "attachments_not_supported",
+                "cos takes no attachments; send only words",
+            ));
+        }
+        if query.trim().is_empty() {
+            return Err(bad_request("query_or_attachment_required", "the query is empty"));
+        }
+        if cut(query, QUERY_LETTERS).1 {
+            return Err(bad_request(
+                "query_too_large",
+                format!("the query is over {QUERY_LETTERS} characters; shorten it"),
+            ));
+        }
+        Ok(self.reference.as_ref().map_or_else(
+            || query.into(),
+            |it| {
+                intake::quoting(
+                    query,
+                    cut(&it.query, REFERENCE_LETTERS).0,
+                    cut(&it.response, REFERENCE_LETTERS).0,
+                )
+            },
+        ))
+    }
+}
+
+/// A job that is sent again has to name the same conversation.
+fn new_session(runtime: &Runtime, caller: &Caller, job: Option<alias::Job>) -> String {
+    let (keys, entropy) = runtime.log().sealing();
+    let job = job.map_or_else(|| JobId(entropy.bytes()), |job| job.id);
+    format!(
+        "glasses-{}",
+        &keys.digest(&["session", caller.endpoint.as_str(), &job.to_string()]).to_string()[..12]
+    )
+}
+
+async fn query(
+    State(runtime): State<Runtime>,
+    Who(caller): Who,
+    Json(asking): Json<Asking>,
+) -> Reply<Response> {
+    let turn = asking.submit(&runtime, &caller, None).await?;
+    let frame = |(kind, data): (&str, Value)| Frame::new(None, Some(kind), &data);
+    let frames = follow(&runtime, &caller, turn.id, move |job, step| describe(job, step).map(frame)).await?;
+    let lost =
+        move |cause: Error| frame(("error", json!({ "error": format!("{cause}; the query is kept") })));
+    Ok(sse::respond(frames.map(move |frame| frame.unwrap_or_else(lost))))
+}
+
+/// A step's event and data, here and on the display stream.
+pub fn describe(job: &Job, step: Step) -> Option<(&'static str, Value)> {
+    let turn = &job.turn;
+    let about = || json!({ "model": slots::of(turn), "sessionId": session(turn), "turnId": turn.id });
+    Some(match (&step, job.error()) {
+        (Step::Starting, _) => ("start", about()),
+        (Step::Status(message), _) => ("tool_status", json!({ "message": safe::line(message) })),
+        (Step::Line(..), _) => ("activity_line", step.activity()?),
+        (Step::Chunk(text), _) => ("chunk", json!({ "text": text, "turnId": turn.id })),
+        (Step::Ended, Some((_, error))) => ("error", merged([about(), json!({ "error": error })])),
+        (Step::Ended, None) => {
+            let mut outcome = job.outcome();
+            let text = json!({ "text": outcome["response"].take() });
+            ("done", merged([about(), slots::answerer(turn), outcome, text]))
+        }
+        (Step::Accepted | Step::Running | Step::AnswerReady, _) => return None,
+    })
+}
