@@ -20,14 +20,16 @@ pub const SAMPLE_RATES: RangeInclusive<u32> = 1_000..=768_000;
 pub const CHANNELS: usize = 255;
 /// What one chunk of a meeting may decode to.
 pub const CHUNK_SAMPLES: usize = 3600 * SAMPLES_PER_SECOND;
-/// One packet of sound, or one header of a codec.
+/// From one packet to the next, in a file of one track. More is taken for damage.
 pub const PACKET_BYTES: usize = 256 * KIB;
-/// One picture of a video, or other filling that is passed over. A larger size is taken for damage.
-pub const PICTURE_BYTES: u64 = 16 * MIB as u64;
-/// The index of an MP4 file.
-pub const INDEX_BYTES: u64 = 64 * MIB as u64;
-/// Slices of an MP4 file that wait for the index at its end.
+/// The same for a file's header, for a video, and for slices that wait for the index at their file's end.
 pub const HELD_BYTES: usize = 256 * MIB;
+/// The samples in each channel of one packet.
+pub const PACKET_FRAMES: u64 = 128 * 1024;
+/// Packets in a row that give no sound: pictures, or damage.
+pub const IDLE_PACKETS: usize = 100_000;
+/// Tries in a row to begin a file, or to go on after damage, that find no packet.
+pub const FRUITLESS_READERS: usize = 256;
 /// Unreadable bytes before or after the sound, or after a gap, that are no sign of a loss.
 pub const STRAY_BYTES: usize = 4 * KIB;
 /// A file that shows no sign of sound in this many unreadable bytes is not read any further.

@@ -15,6 +15,24 @@ pub fn duration_of(samples: usize) -> Duration {
     Duration::from_secs(samples as u64) / SAMPLES_PER_SECOND as u32
 }
 
+/// The samples as a whole WAV file, which is the usual chunk.
+pub fn wav(samples: &[i16]) -> Vec<u8> {
+    let rate = SAMPLES_PER_SECOND as u32;
+    let length = u32::try_from(2 * samples.len()).unwrap_or(u32::MAX);
+    let mut file = [
+        b"RIFF".as_slice(),
+        &length.saturating_add(36).to_le_bytes(),
+        b"WAVEfmt \x10\0\0\0\x01\0\x01\0",
+        &rate.to_le_bytes(),
+        &(2 * rate).to_le_bytes(),
+        b"\x02\0\x10\0data",
+        &length.to_le_bytes(),
+    ]
+    .concat();
+    file.extend(samples.iter().flat_map(|sample| sample.to_le_bytes()));
+    file
+}
+
 #[async_trait]
 pub trait Recogniser: Send + Sync {
     /// How long the first window of `samples` is, if they reach far enough to tell. They always do from

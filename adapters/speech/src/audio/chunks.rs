@@ -6,14 +6,14 @@ use cos_engine::ports::speech::{Codecs, Decoder, SpeechError};
 
 use super::{
     NO_AUDIO,
-    containers::{Beginning, beginning},
-    stream::Stream,
+    marks::{Mark, beginning},
+    stream::{Pause, Report, Stream, Supply},
 };
-use crate::limits::{CHUNK_SAMPLES, HELD_BYTES, STRAY_BYTES};
+use crate::limits::{CHUNK_SAMPLES, STRAY_BYTES};
 
 const NO_BEGINNING: &str = "it is damaged, or part of a file whose beginning is missing";
 const TOO_LONG: &str = "it holds more than an hour of audio; send it in smaller chunks";
-const LATE_INDEX: &str = "it is part of a large MP4 file with its index at the end; record fragmented MP4";
+const NO_THREAD: &str = "the system has no thread to spare; try again later";
 
 pub struct Formats;
 
@@ -23,22 +23,17 @@ impl Codecs for Formats {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::new(Chunks {
-            stream: Stream::of_chunks(),
-            undecided: Vec::new(),
-            allowed_strays: 0,
-            is_damaged: false,
-        })
+        Box::new(Chunks { stream: None, undecided: Vec::new(), allowed_strays: 0, is_damaged: false })
     }
 }
 
 /// Nothing if the bytes are too few to tell.
 fn begins_file(bytes: &[u8]) -> Option<bool> {
-    Some(!matches!(beginning(bytes)?, Beginning::Neither))
+    Some(beginning(bytes)? != Mark::Stray)
 }
 
 struct Chunks {
-    stream: Stream,
+    stream: Option<Stream>,
     /// The latest chunks, while they could be the start of a header.
     undecided: Vec<u8>,
     /// After a gap comes the rest of a packet, which is no error.
@@ -48,7 +43,7 @@ struct Chunks {
 
 impl Chunks {
     /// A recorder that restarts leaves its last file anywhere, so only a chunk's edge tells of the next.
-    fn feed(&mut self, chunk: Vec<u8>) {
+    fn next_bytes(&mut self, chunk: Vec<u8>) -> Vec<u8> {
         let mut earlier = mem::take(&mut self.undecided);
         if !earlier.is_empty() {
             earlier.extend_from_slice(&chunk);
@@ -56,37 +51,43 @@ impl Chunks {
         for start in [&earlier, &chunk].into_iter().filter(|start| !start.is_empty()) {
             match begins_file(start) {
                 Some(true) => {
-                    (self.stream, self.allowed_strays) = (Stream::of_chunks(), 0);
+                    (self.stream, self.allowed_strays) = (None, 0);
                     self.undecided.clear();
-                    return self.stream.feed(start);
+                    return start.clone();
                 }
                 None if self.undecided.is_empty() => self.undecided.clone_from(start),
                 _ => {}
             }
         }
-        self.stream.feed(&chunk);
+        chunk
     }
 
-    fn decode(&mut self) -> Result<Vec<i16>, &'static str> {
-        let (strays, losses) = (self.stream.strays, self.stream.sound.losses);
-        let is_too_long = self.stream.run(CHUNK_SAMPLES + 1);
-        let samples = self.stream.sound.take();
-        if is_too_long || self.stream.unread().len() > HELD_BYTES {
-            self.skip();
-            return Err(if is_too_long { TOO_LONG } else { LATE_INDEX });
+    fn decode(&mut self, bytes: Vec<u8>) -> Result<Vec<i16>, &'static str> {
+        let stream = match &mut self.stream {
+            Some(stream) => stream,
+            none => none.insert(Stream::start(None).map_err(|_| NO_THREAD)?),
+        };
+        let (strays, losses) = (stream.report.strays, stream.report.losses);
+        let mut samples = stream.turn(Supply::Bytes(bytes));
+        while stream.pause == Pause::Full && samples.len() <= CHUNK_SAMPLES {
+            samples.extend(stream.go_on());
         }
+        if samples.len() > CHUNK_SAMPLES {
+            (self.stream, self.allowed_strays) = (None, STRAY_BYTES);
+            return Err(TOO_LONG);
+        }
+        let report = &stream.report;
         if !samples.is_empty() {
-            self.is_damaged = self.allowed_strays == 0
-                && (self.stream.sound.losses > losses || self.stream.strays > strays + STRAY_BYTES);
+            self.is_damaged =
+                self.allowed_strays == 0 && (report.losses > losses || report.strays > strays + STRAY_BYTES);
             self.allowed_strays = 0;
             return Ok(samples);
         }
-        let sound = &self.stream.sound;
-        let allowed = if sound.is_open() { self.allowed_strays.max(strays) } else { 0 };
-        match sound.refusal {
+        let allowed = if report.has_track { self.allowed_strays.max(strays) } else { 0 };
+        match report.refusal {
             Some(reason) => Err(reason),
-            None if self.stream.strays <= allowed && sound.losses == losses => Ok(samples),
-            None if sound.is_open() || self.allowed_strays > 0 => Err(NO_BEGINNING),
+            None if report.strays <= allowed && report.losses == losses => Ok(samples),
+            None if report.has_track || self.allowed_strays > 0 => Err(NO_BEGINNING),
             None => Err(NO_AUDIO),
         }
     }
@@ -95,8 +96,8 @@ impl Chunks {
 impl Decoder for Chunks {
     fn push(&mut self, chunk: Vec<u8>) -> Result<Vec<i16>, SpeechError> {
         self.is_damaged = false;
-        self.feed(chunk);
-        self.decode().map_err(|reason| SpeechError(format!("a chunk cannot be decoded: {reason}")))
+        let bytes = self.next_bytes(chunk);
+        self.decode(bytes).map_err(|reason| SpeechError(format!("a chunk cannot be decoded: {reason}")))
     }
 
     fn loss(&self) -> Option<SpeechError> {
@@ -104,8 +105,8 @@ impl Decoder for Chunks {
     }
 
     fn held_back(&self) -> Option<SpeechError> {
-        let held = self.stream.unread().len();
-        (held > STRAY_BYTES || (held > 0 && self.stream.sound.total() == 0)).then(|| {
+        let Report { held, total, .. } = self.stream.as_ref()?.report;
+        (held > STRAY_BYTES || (held > 0 && total == 0)).then(|| {
             SpeechError("the file stops short of what is needed to decode it, such as an index".into())
         })
     }
@@ -113,6 +114,11 @@ impl Decoder for Chunks {
     fn skip(&mut self) {
         self.undecided.clear();
         self.allowed_strays = STRAY_BYTES;
-        self.stream.skip();
+        if let Some(stream) = &mut self.stream {
+            stream.turn(Supply::Gap);
+            while stream.pause == Pause::Full {
+                stream.go_on();
+            }
+        }
     }
 }

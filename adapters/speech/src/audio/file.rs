@@ -3,22 +3,22 @@
 use std::{
     fs::File,
     io::{self, Read},
-    os::unix::fs::FileExt,
+    mem,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use cos_engine::ports::speech::{SAMPLES_PER_SECOND, SpeechError, duration_of};
+use cos_engine::ports::speech::{SpeechError, duration_of};
+use symphonia::core::io::MediaSourceStream;
 
 use super::{
-    NO_AUDIO,
-    containers::{self, mp4::Mp4},
-    stream::Stream,
+    NO_AUDIO, contained,
+    reading::duration,
+    stream::{Pause, Stream, Supply},
 };
-use crate::limits::{HELD_BYTES, SEARCH_BYTES, STRAY_BYTES};
+use crate::limits::{SEARCH_BYTES, STRAY_BYTES};
 
-/// Also the size of the largest Ogg page, rounded up.
-const READ_BYTES: u64 = 64 * 1024;
+const READ_BYTES: u64 = 256 * 1024;
 
 /// Gives a file's sound in blocks of a second or so, whatever its name says that it is.
 ///
@@ -28,13 +28,8 @@ pub struct AudioFile {
     file: File,
     stream: Stream,
     duration: Option<Duration>,
-    progress: Progress,
-}
-
-enum Progress {
-    Reading,
-    AllRead { is_cut_short: bool },
-    Done,
+    first_block: Vec<i16>,
+    is_done: bool,
 }
 
 impl AudioFile {
@@ -51,53 +46,48 @@ impl AudioFile {
 
     fn start(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
-        let length = Some(file.metadata()?).filter(|about| about.is_file()).map(|about| about.len());
-        let mp4 = length.map(|length| Mp4::with_index_of(&file, length)).transpose()?.flatten();
-        let stream = Stream::of_file(mp4.map_or_else(containers::headerless, |mp4| Box::new(mp4)));
-        let mut audio = Self { path: path.into(), file, stream, duration: None, progress: Progress::Reading };
-        if !audio.decode(1)? && audio.stream.sound.ready() == 0 {
-            return Err(io::Error::other(audio.stream.sound.refusal.unwrap_or(NO_AUDIO)));
+        let is_on_disk = file.metadata()?.is_file();
+        let again = || is_on_disk.then(|| File::open(path)).transpose();
+        let stream = Stream::start(again()?)?;
+        let mut audio =
+            Self { path: path.into(), file, stream, duration: None, first_block: Vec::new(), is_done: false };
+        audio.first_block = audio.block()?;
+        if audio.first_block.is_empty() {
+            return Err(io::Error::other(audio.stream.report.refusal.unwrap_or(NO_AUDIO)));
         }
-        if let Some(length) = length {
-            let mut tail = vec![0; length.min(READ_BYTES) as usize];
-            audio.file.read_exact_at(&mut tail, length.saturating_sub(READ_BYTES))?;
-            audio.duration = audio.stream.duration(length, &tail);
-        }
+        let disk = again()?;
+        audio.duration = audio.stream.report.duration.or_else(|| contained(|| probed_duration(disk?))?);
         Ok(audio)
     }
 
-    /// Whether `enough` samples are ready. Otherwise the file has ended.
-    fn decode(&mut self, enough: usize) -> io::Result<bool> {
-        while let Progress::Reading = self.progress {
-            if self.stream.run(enough) {
-                return Ok(true);
-            }
-            let Stream { sound, strays, .. } = &self.stream;
-            if sound.total() == 0 && (sound.refusal.is_some() || *strays > SEARCH_BYTES) {
-                return Ok(false);
-            }
-            if self.stream.unread().len() > HELD_BYTES {
-                return Err(io::Error::other(
-                    "its index is at its end; give it as a file, not through a pipe",
-                ));
-            }
-            let mut bytes = Vec::with_capacity(READ_BYTES as usize);
-            match (&self.file).take(READ_BYTES).read_to_end(&mut bytes)? {
-                0 => self.progress = Progress::AllRead { is_cut_short: self.stream.expects_more() },
-                _ => self.stream.feed(&bytes),
-            }
+    /// Empty when the file has ended.
+    fn block(&mut self) -> io::Result<Vec<i16>> {
+        let mut samples = mem::take(&mut self.first_block);
+        while samples.is_empty() {
+            let report = &self.stream.report;
+            samples = match self.stream.pause {
+                Pause::Ended => break,
+                _ if report.total == 0 && (report.refusal.is_some() || report.strays > SEARCH_BYTES) => break,
+                Pause::Full => self.stream.go_on(),
+                Pause::Starved => {
+                    let mut bytes = Vec::with_capacity(READ_BYTES as usize);
+                    let count = (&self.file).take(READ_BYTES).read_to_end(&mut bytes)?;
+                    self.stream.turn(if count == 0 { Supply::End } else { Supply::Bytes(bytes) })
+                }
+            };
         }
-        Ok(self.stream.run_out(enough))
+        Ok(samples)
     }
 
     fn loss(&self) -> Option<SpeechError> {
-        let sound = &self.stream.sound;
-        let is_cut_short = matches!(self.progress, Progress::AllRead { is_cut_short: true });
-        let end = duration_of(sound.total());
-        let what = match sound.first_loss.filter(|first| *first < end || !is_cut_short) {
+        let report = &self.stream.report;
+        let end = duration_of(report.total);
+        let what = match report.first_loss.filter(|first| *first < end || !report.is_cut_short) {
             Some(first) => format!("is damaged, first near {}", clock(first)),
-            None if is_cut_short => "is cut short".into(),
-            None if self.stream.junk > STRAY_BYTES => "ends in bytes that are no audio".into(),
+            None if report.is_cut_short => "is cut short".into(),
+            None if report.junk > STRAY_BYTES || report.refusal.is_some() => {
+                "ends in bytes that are no audio".into()
+            }
             None => return None,
         };
         let (path, end) = (self.path.display(), clock(end));
@@ -109,18 +99,25 @@ impl Iterator for AudioFile {
     type Item = Result<Vec<i16>, SpeechError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if let Progress::Done = self.progress {
+        if self.is_done {
             return None;
         }
-        let last = match self.decode(SAMPLES_PER_SECOND) {
-            // A read that failed is tried again for the next block.
-            _ if self.stream.sound.ready() > 0 => return Some(Ok(self.stream.sound.take())),
+        let last = match self.block() {
+            Ok(samples) if !samples.is_empty() => return Some(Ok(samples)),
             Ok(_) => self.loss(),
             Err(error) => Some(unreadable(&self.path, &error)),
         };
-        self.progress = Progress::Done;
+        self.is_done = true;
         last.map(Err)
     }
+}
+
+/// By a reader of its own, since one that may seek also cuts the sound off at its estimate.
+fn probed_duration(file: File) -> Option<Duration> {
+    let source = MediaSourceStream::new(Box::new(file), <_>::default());
+    let reader =
+        symphonia::default::get_probe().probe(&<_>::default(), source, <_>::default(), <_>::default());
+    duration(&*reader.ok()?)
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> SpeechError {

@@ -1,19 +1,26 @@
 //! Audio files, and slices of them, as 16 kHz mono samples.
 //!
-//! Bytes are pushed through a [`stream`]: a container finds the packets in them, a codec decodes those, and
-//! the result is mixed down and resampled. The containers are our own because the libraries' pull from a
-//! whole file. They look ahead, and cannot find their place again after bytes of unknown length are lost.
+//! symphonia's readers find the packets, and a [`track`] decodes, mixes and resamples them. The readers pull,
+//! so the [`player`] that drives them has a thread of its own, which takes turns with a [`stream`]'s owner.
 
 mod chunks;
-mod codec;
-mod containers;
 mod file;
+mod input;
+mod marks;
 pub(crate) mod mono;
-mod sound;
+mod player;
+mod reading;
 mod stream;
+mod track;
+mod wave;
 
 pub use chunks::Formats;
-pub use containers::wav::wav;
+pub use cos_engine::ports::speech::wav;
 pub use file::AudioFile;
 
 const NO_AUDIO: &str = "it holds no audio that can be read; use WAV, MP3, M4A, FLAC, Ogg or WebM";
+
+/// The library may panic on a damaged file.
+fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).ok()
+}

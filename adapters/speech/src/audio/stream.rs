@@ -1,164 +1,104 @@
-//! Bytes in, samples out, through any number of files that follow each other.
+//! Bytes in, samples out. Only one of the owner and the player runs at a time, so the same bytes always
+//! give the same samples at the same turn.
 
-use std::time::Duration;
-
-use super::{
-    containers::{self, Beginning, Container, Input, Step},
-    sound::Sound,
+use std::{
+    fs::File,
+    io,
+    sync::mpsc::{self, Receiver, Sender},
+    thread,
+    time::Duration,
 };
-use crate::limits::STRAY_BYTES;
 
-pub struct Stream {
-    container: Box<dyn Container>,
-    /// The container was chosen for the very next bytes, so choosing again would go round in circles.
-    is_just_chosen: bool,
-    buffer: Vec<u8>,
-    read: usize,
-    /// Of the next byte, in the current file.
-    position: u64,
-    /// Bytes to pass over that have not come yet.
-    passing: u64,
-    is_from_disk: bool,
+use cos_engine::ports::speech::duration_of;
+use parking_lot::Mutex;
+
+use super::{input::Input, player::Player};
+
+pub enum Supply {
+    Bytes(Vec<u8>),
+    /// An unknown number of bytes is missing.
+    Gap,
+    End,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pause {
+    /// It has samples to give, and more to read.
+    Full,
+    Starved,
+    Ended,
+}
+
+/// What the player has found so far.
+#[derive(Clone, Default)]
+pub struct Report {
+    pub total: usize,
+    /// Bytes that may be sound, and wait for more.
+    pub held: usize,
+    pub duration: Option<Duration>,
+    /// Whether a header has come, so that more of its file could be played.
+    pub has_track: bool,
+    /// Why there is no track to play.
+    pub refusal: Option<&'static str>,
+    pub losses: usize,
+    pub first_loss: Option<Duration>,
+    pub is_cut_short: bool,
     /// Bytes that nothing could read, since the last sample.
     pub strays: usize,
     /// Those of them that are not padding.
     pub junk: usize,
-    pub sound: Sound,
+}
+
+impl Report {
+    pub fn lose(&mut self) {
+        self.losses += 1;
+        self.first_loss.get_or_insert(duration_of(self.total));
+    }
+}
+
+pub type Turn = (Pause, Vec<i16>, Report);
+
+/// The player stops when this is dropped.
+pub struct Stream {
+    supplies: Sender<Supply>,
+    turns: Receiver<Turn>,
+    pub pause: Pause,
+    pub report: Report,
 }
 
 impl Stream {
-    pub fn of_chunks() -> Self {
-        Self::new(containers::headerless(), false)
+    /// `disk` has the bytes that will be supplied, for formats that cannot be read from front to back.
+    pub fn start(disk: Option<File>) -> io::Result<Self> {
+        let ((supplies, supplied), (reports, turns)) = (mpsc::channel(), mpsc::channel());
+        let input = Mutex::new(Input::new(supplied, reports));
+        thread::Builder::new().name("audio".into()).spawn(move || Player::new(&input, disk).play())?;
+        let mut stream = Self { supplies, turns, pause: Pause::Full, report: Report::default() };
+        stream.wait();
+        Ok(stream)
     }
 
-    pub fn of_file(container: Box<dyn Container>) -> Self {
-        Self::new(container, true)
-    }
-
-    fn new(container: Box<dyn Container>, is_from_disk: bool) -> Self {
-        let (buffer, sound) = (Vec::new(), Sound::default());
-        Self {
-            container,
-            is_just_chosen: false,
-            buffer,
-            read: 0,
-            position: 0,
-            passing: 0,
-            is_from_disk,
-            strays: 0,
-            junk: 0,
-            sound,
+    /// Gives what comes next. Only a starved stream needs bytes.
+    pub fn turn(&mut self, supply: Supply) -> Vec<i16> {
+        match self.supplies.send(supply) {
+            Ok(()) => self.wait(),
+            Err(_) => self.end(),
         }
     }
 
-    pub fn feed(&mut self, bytes: &[u8]) {
-        self.buffer.drain(..self.read);
-        self.read = 0;
-        self.buffer.extend_from_slice(bytes);
-        self.advance(0);
+    pub fn go_on(&mut self) -> Vec<i16> {
+        self.turn(Supply::Bytes(Vec::new()))
     }
 
-    pub fn unread(&self) -> &[u8] {
-        &self.buffer[self.read..]
+    fn wait(&mut self) -> Vec<i16> {
+        let Ok((pause, samples, report)) = self.turns.recv() else { return self.end() };
+        (self.pause, self.report) = (pause, report);
+        samples
     }
 
-    /// Decodes until `enough` samples are ready, which it tells, or until it needs more bytes.
-    pub fn run(&mut self, enough: usize) -> bool {
-        while self.sound.ready() < enough {
-            if self.step().is_none() {
-                return false;
-            }
-        }
-        true
-    }
-
-    /// As [`Self::run`], when no more bytes will come: whatever waits for them is damage, with perhaps
-    /// sound behind it.
-    pub fn run_out(&mut self, enough: usize) -> bool {
-        while !self.run(enough) {
-            if self.unread().is_empty() {
-                self.sound.close();
-                return false;
-            }
-            self.stray();
-        }
-        true
-    }
-
-    /// Whether the file would be cut short if it ended here.
-    pub fn expects_more(&self) -> bool {
-        let is_within = self.passing > 0 || self.unread().iter().any(|byte| *byte != 0);
-        self.sound.is_open() && (is_within || self.container.expects_more())
-    }
-
-    pub fn skip(&mut self) {
-        (self.read, self.passing, self.strays, self.junk) = (self.buffer.len(), 0, 0, 0);
-        self.sound.end_at(None);
-        self.container.skip();
-    }
-
-    pub fn duration(&self, file_bytes: u64, tail: &[u8]) -> Option<Duration> {
-        self.container.duration(file_bytes, tail)
-    }
-
-    fn step(&mut self) -> Option<()> {
-        if self.passing > 0 {
-            return None;
-        }
-        let (bytes, before) = (&self.buffer[self.read..], self.sound.total());
-        let input = Input { bytes, position: self.position, is_from_disk: self.is_from_disk };
-        match self.container.read(input, &mut self.sound)? {
-            Step::Take(count) => self.advance(count),
-            Step::Stray => self.look_for_a_file()?,
-        }
-        if self.sound.total() > before {
-            if self.junk > STRAY_BYTES || self.strays > 0 && before > 0 {
-                self.sound.lose();
-            }
-            (self.strays, self.junk) = (0, 0);
-        }
-        Some(())
-    }
-
-    fn look_for_a_file(&mut self) -> Option<()> {
-        match containers::beginning(self.unread())? {
-            Beginning::File(container) if !self.is_just_chosen => {
-                self.begin(container);
-                self.is_just_chosen = true;
-            }
-            Beginning::Tag(length) => {
-                self.begin(containers::headerless());
-                self.advance(length);
-            }
-            _ if self.strays == 0 && containers::is_closing_tag(self.unread())? => {
-                self.advance(containers::CLOSING_TAG_BYTES);
-            }
-            _ => self.stray(),
-        }
-        Some(())
-    }
-
-    fn begin(&mut self, container: Box<dyn Container>) {
-        if self.sound.is_open() && self.container.expects_more() {
-            self.sound.lose();
-        }
-        (self.container, self.position) = (container, 0);
-        self.sound.abandon();
-    }
-
-    fn stray(&mut self) {
-        self.strays += 1;
-        self.junk += usize::from(self.unread().first() != Some(&0));
-        self.container.stumble();
-        self.advance(1);
-    }
-
-    fn advance(&mut self, count: u64) {
-        self.is_just_chosen &= count == 0;
-        self.position = self.position.saturating_add(count);
-        self.passing = self.passing.saturating_add(count);
-        let here = self.passing.min(self.unread().len() as u64);
-        self.read += here as usize;
-        self.passing -= here;
+    /// Whatever is given to a player that has stopped is lost.
+    fn end(&mut self) -> Vec<i16> {
+        self.pause = Pause::Ended;
+        self.report.lose();
+        Vec::new()
     }
 }

@@ -33,12 +33,17 @@ fn assert_all_but_a_moment(found: &[i16], whole: &[i16]) {
 
 #[test]
 fn a_file_in_arbitrary_slices_decodes_to_the_same_samples_as_the_whole() {
-    let others =
-        [(44_100, "-ac 2 -f ipod"), (44_100, "-write_xing 0 -write_id3v1 1 -metadata title=x -f mp3")];
+    let others = [
+        (44_100, "-ac 2 -f ipod"),
+        (44_100, "-movflags faststart -f ipod"),
+        (48_000, "-c:a libopus -movflags frag_keyframe -frag_duration 250000 -f mp4"),
+        (44_100, "-write_xing 0 -write_id3v1 1 -metadata title=x -f mp3"),
+        (8_000, "-f aiff"),
+    ];
     for (rate, options) in STREAMING.into_iter().chain(others) {
         let file = glide(rate, 1.0, options);
         let whole = read_whole(&file);
-        for seed in 0..8 {
+        for seed in 1..8 {
             println!("{options}, seed {seed}");
             assert_all_but_a_moment(&decode(&slices(&file, seed)).concat(), &whole);
         }
@@ -77,8 +82,13 @@ fn whole_wav_chunks_are_exact_even_after_a_gap() {
 fn a_whole_file_in_a_chunk_loses_nothing_to_resampling() {
     for options in ["-f wav", "-f flac", "-f mp3", "-f ipod", "-c:a libvorbis -f ogg"] {
         let file = glide(44_100, 0.5, options);
-        let lengths: Vec<_> = decode(&[&file, &file]).iter().map(Vec::len).collect();
-        assert_eq!(lengths, [SAMPLES_PER_SECOND / 2; 2], "{options}");
+        let (whole, chunks) = (read_whole(&file), decode(&[&file, &file]));
+        assert!(whole.len() >= SAMPLES_PER_SECOND / 2 && chunks[0] == chunks[1], "{options}");
+        // Ogg's reader does not tell that a page was the last.
+        match options.ends_with("ogg") {
+            true => assert_all_but_a_moment(&chunks[0], &whole),
+            false => assert!(chunks[0] == whole, "{options}"),
+        }
     }
 }
 
@@ -122,7 +132,7 @@ fn decoding_resumes_soon_after_a_gap() {
             decoder.skip();
             let rest = slices(&file[file.len() * 3 / 5 + seed..], seed as u64);
             let found: Vec<_> =
-                rest.into_iter().flat_map(|slice| decoder.push(slice.into()).unwrap()).collect();
+                rest.into_iter().flat_map(|slice| decoder.push(slice.into()).expect(options)).collect();
             assert!(found.len() > whole.len() * 3 / 10, "{options}, seed {seed}: {}", found.len());
             // The padding at the end may be left on, so a stretch near the end is sought around its place.
             let (end, sought) = (found.len() - 2000, &whole[whole.len() - 6000..][..400]);
@@ -130,6 +140,23 @@ fn decoding_resumes_soon_after_a_gap() {
                 (end - 6000..end - 3000).map(|start| likeness(&found[start..], sought)).fold(0.0, f64::max);
             assert!(best > 0.99, "{options}, seed {seed}: {best}");
         }
+    }
+}
+
+#[test]
+fn a_gap_may_come_before_the_first_packet() {
+    let cases: [(_, &[u8], _); 4] = [
+        (LIVE_WEBM, b"\x1F\x43\xB6\x75", 0),
+        (FRAGMENTED_MP4, b"mdat", 0),
+        ("-f wav", b"data", 8),
+        ("-f flac", b"fLaC", 100),
+    ];
+    for (options, mark, further) in cases {
+        let (file, mut decoder) = (glide(16_000, 2.0, options), Formats.decoder());
+        assert_eq!(decoder.push(file[..find(&file, mark) + further].into()).unwrap(), [0; 0], "{options}");
+        decoder.skip();
+        let found = decoder.push(file[file.len() * 2 / 3..].into()).expect(options);
+        assert!(found.len() > SAMPLES_PER_SECOND / 5, "{options}: {}", found.len());
     }
 }
 

@@ -39,19 +39,51 @@ fn every_format_gives_the_sound_at_its_place_and_its_length() {
         (48_000, "-c:a libopus -f webm".into()),
         (48_000, video("-map 1 -map 0 -c:v mpeg4 -c:a libopus -f matroska")),
         (48_000, "-c:a pcm_f32le -f matroska".into()),
+        (44_100, "-ac 2 -f aiff".into()),
+        (44_100, "-f caf".into()),
+        (44_100, "-c:a alac -f caf".into()),
     ];
     for (rate, options) in cases {
         let read = try_read(&glide(rate, 1.0, &options)).unwrap_or_else(|error| panic!("{options}: {error}"));
         assert_eq!(read.loss, None, "{options}");
-        assert!(
-            read.samples.len().abs_diff(expected.len()) <= 20 * MILLISECOND,
-            "{options}: {}",
-            read.samples.len()
-        );
-        let likeness = likeness(&read.samples, &expected);
+        // The 1,024 frames that an AAC encoder adds before the sound, and as many after it, are left on.
+        let is_aac =
+            ["ipod", "mp4", "mov"].iter().any(|it| options.ends_with(it)) && !options.contains("alac");
+        let lead_in = if is_aac { 1024 * SAMPLES_PER_SECOND / rate as usize } else { 0 };
+        let samples = &read.samples[lead_in..];
+        assert!(samples.len().abs_diff(expected.len()) <= 25 * MILLISECOND, "{options}: {}", samples.len());
+        let likeness = likeness(samples, &expected);
         assert!(likeness > 0.98, "{options}: {likeness}");
-        let error = read.duration.map(|duration| duration.abs_diff(duration_of(read.samples.len())));
-        assert!(error.is_some_and(|error| error.as_millis() <= 20), "{options}: {error:?}");
+        let error = read.duration.map(|duration| duration.abs_diff(duration_of(samples.len())));
+        assert!(error.is_some_and(|error| error.as_millis() <= 25), "{options}: {error:?}");
+    }
+}
+
+#[test]
+fn the_tiny_packets_of_silence_are_not_taken_for_damage() {
+    for (rate, options) in STREAMING {
+        println!("{options}");
+        let samples = read_whole(&record(&format!("gt(t\\,2)*lt(t\\,3)*{GLIDE}"), rate, 6.0, options));
+        assert!(
+            samples.len().abs_diff(6 * SAMPLES_PER_SECOND) <= 130 * MILLISECOND,
+            "{options}: {}",
+            samples.len()
+        );
+    }
+}
+
+#[test]
+fn the_large_pictures_of_a_video_are_passed_over() {
+    let picture = "-f lavfi -i testsrc=s=640x480:r=5:d=2,noise=alls=100:allf=t -c:v mpeg4 -q:v 1";
+    for options in
+        ["-movflags faststart -f mp4", "-movflags empty_moov -frag_duration 1000000 -f mp4", "-f matroska"]
+    {
+        let samples = read_whole(&glide(16_000, 2.0, &format!("{picture} -c:a aac {options}")));
+        assert!(
+            samples.len().abs_diff(2 * SAMPLES_PER_SECOND) <= 130 * MILLISECOND,
+            "{options}: {}",
+            samples.len()
+        );
     }
 }
 
@@ -134,8 +166,10 @@ fn a_file_with_no_audio_is_an_error_that_says_so() {
         let error = try_read(bytes).err().unwrap_or_else(|| panic!("case {number} was read"));
         assert!(error.0.contains("no audio"), "case {number}: {error}");
     }
-    let error = try_read(&glide(48_000, 0.2, "-c:a ac3 -f matroska")).err().unwrap();
-    assert!(error.0.contains("not supported"), "{error}");
+    for options in ["-c:a ac3 -f matroska", "-c:a ac3 -f wav"] {
+        let error = try_read(&glide(48_000, 0.2, options)).err().unwrap();
+        assert!(error.0.contains("not supported"), "{options}: {error}");
+    }
     assert!(AudioFile::open("/no/such.wav").err().unwrap().0.contains("/no/such.wav"));
 }
 

@@ -29,7 +29,7 @@ const STREAMING: [(u32, &str); 11] = [
     (16_000, "-sample_fmt s16 -f flac"),
     (16_000, "-f adts"),
     (16_000, FRAGMENTED_MP4),
-    (48_000, "-c:a libopus -movflags frag_keyframe -frag_duration 250000 -f mp4"),
+    (48_000, "-c:a libopus -movflags frag_keyframe+empty_moov -frag_duration 250000 -f mp4"),
 ];
 
 struct Read {
