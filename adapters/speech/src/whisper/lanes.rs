@@ -17,7 +17,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::failed;
 use crate::limits::WHISPER_THREADS;
 
-/// A step has met a busy machine if its threads went without a processor for this long, and for a quarter of it.
+/// The machine is busy once a window's threads have lacked a processor for this long.
 const STARVED: Duration = Duration::from_millis(10);
 
 pub struct Lanes {
@@ -31,9 +31,8 @@ pub struct Pace<'a> {
     lanes: &'a Lanes,
     lane: Lane,
     is_abandoned: &'a dyn Fn() -> bool,
-    /// A step's threads spin while they wait for each other, hundreds of times. On a busy machine that is far
-    /// slower than one thread.
-    is_machine_busy: Cell<bool>,
+    /// Time without a processor, beyond the quarter of each step that allows for its serial part.
+    starved: Cell<Duration>,
 }
 
 impl Lanes {
@@ -44,7 +43,7 @@ impl Lanes {
 
     pub fn enter<'a>(&'a self, lane: Lane, is_abandoned: &'a dyn Fn() -> bool) -> Pace<'a> {
         self.working.lock()[lane as usize] += 1;
-        Pace { lanes: self, lane, is_abandoned, is_machine_busy: Cell::new(false) }
+        Pace { lanes: self, lane, is_abandoned, starved: Cell::default() }
     }
 }
 
@@ -57,14 +56,21 @@ impl Pace<'_> {
         if (self.is_abandoned)() { Err(failed()) } else { Ok((self.lanes.threads / sharers).max(1)) }
     }
 
-    /// Runs `step` in its turn, with the number of threads to use.
-    pub fn step<E>(&self, step: impl FnOnce(usize) -> Result<(), E>) -> Result<(), SpeechError> {
-        let threads = self.wait().map(|share| if self.is_machine_busy.get() { 1 } else { share })?;
+    /// Runs `step` in its turn, with the number of threads to use. They spin while they wait for each other,
+    /// hundreds of times a step. On a busy machine that is far slower than one thread.
+    pub fn step<E>(
+        &self,
+        most_threads: usize,
+        step: impl FnOnce(usize) -> Result<(), E>,
+    ) -> Result<(), SpeechError> {
+        let threads = self
+            .wait()
+            .map(|share| if self.starved.get() > STARVED { 1 } else { share.min(most_threads) })?;
         let (started, used_before) = (Instant::now(), processor_time());
         step(threads).map_err(|_| failed())?;
         let (took, used) = (started.elapsed(), processor_time().saturating_sub(used_before));
-        if threads > 1 && took.saturating_sub(used / threads as u32) > STARVED.max(took / 4) {
-            self.is_machine_busy.set(true);
+        if threads > 1 {
+            self.starved.update(|starved| (starved + took * 3 / 4).saturating_sub(used / threads as u32));
         }
         Ok(())
     }
@@ -115,7 +121,7 @@ mod tests {
                 scope.spawn(move || {
                     let pace = lanes.enter(lane, &|| false);
                     all_entered.wait();
-                    pace.step(|_| steps.send(lane)).unwrap();
+                    pace.step(1, |_| steps.send(lane)).unwrap();
                 });
             }
         });

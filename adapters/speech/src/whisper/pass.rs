@@ -24,6 +24,8 @@ const SILENT_POSITIONS: usize = 128;
 const LEAST_POSITIONS: usize = 512;
 /// The fast matrix kernels take only multiples of this.
 const POSITION_STEP: usize = 32;
+/// A model no wider than base takes a token in less time than a second thread may wait for a processor.
+const NARROW_WIDTH: i32 = 512;
 /// A time this near the end of the speech ends the transcript.
 const NEAR_END: usize = millis(100);
 
@@ -84,7 +86,7 @@ impl<'a, 'b> Pass<'a, 'b> {
         prepare.set_audio_ctx(positions as i32);
         prepare.set_n_threads(1);
         self.state.full(prepare, sound).map_err(|_| failed())?;
-        self.pace.step(|threads| self.state.encode(0, threads))
+        self.pace.step(usize::MAX, |threads| self.state.encode(0, threads))
     }
 
     /// Feeds the decoder all that comes before the first time, and gives the probability that there is no speech.
@@ -168,7 +170,9 @@ impl<'a, 'b> Pass<'a, 'b> {
     }
 
     fn feed(&mut self, tokens: &[TokenId]) -> Result<(), SpeechError> {
-        self.pace.step(|threads| self.state.decode(tokens, self.past, threads))?;
+        let is_brief = tokens.len() <= 2 && self.model.context.model_n_text_state() <= NARROW_WIDTH;
+        let most_threads = if is_brief { 1 } else { usize::MAX };
+        self.pace.step(most_threads, |threads| self.state.decode(tokens, self.past, threads))?;
         self.past += tokens.len();
         Ok(())
     }
