@@ -12,13 +12,12 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use cos_benches::clips::{self, Clip};
 use cos_benches::figures::median;
 use cos_engine::ports::speech::duration_of;
 use cos_fixtures::speech::{wav, word_errors, words};
 use cos_models::HuggingFace;
-use cos_speech::{
-    Whisper, WhisperConfig, WhisperModel, audio::AudioFile, limits::WHISPER_THREADS, transcribe,
-};
+use cos_speech::{Whisper, WhisperConfig, WhisperModel, limits::WHISPER_THREADS, transcribe};
 use futures::TryStreamExt;
 use serde_json::{Value, json};
 
@@ -42,12 +41,6 @@ struct Options {
     language: String,
 }
 
-struct Clip {
-    path: PathBuf,
-    samples: Vec<i16>,
-    text: String,
-}
-
 struct Try {
     seconds: f64,
     errors: usize,
@@ -56,7 +49,7 @@ struct Try {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let options = Options::parse();
-    let (clips, scratch) = (read_clips(&options.clips)?, tempfile::tempdir()?);
+    let (clips, scratch) = (clips::read(&options.clips)?, tempfile::tempdir()?);
     let long = joined(&clips, scratch.path().join("long.wav"))?;
     let total_words = words(&long.text).len();
     let mut peer = Peer::start(&options.peer)?;
@@ -96,22 +89,6 @@ async fn main() -> Result<()> {
     }
     drop(peer.0.stdin.take());
     Ok(peer.0.wait().map(drop)?)
-}
-
-fn read_clips(folder: &Path) -> Result<Vec<Clip>> {
-    let table = folder.join("transcripts.tsv");
-    let table = fs::read_to_string(&table).with_context(|| format!("cannot read {}", table.display()))?;
-    let mut rows =
-        table.trim_start_matches('\u{feff}').lines().map(|line| line.split('\t').collect::<Vec<_>>());
-    let names = rows.next().unwrap_or_default();
-    let clip = |row: Vec<&str>| {
-        let cell = |name| names.iter().zip(&row).find(|(it, _)| **it == name).map(|(_, cell)| *cell);
-        let (file, text) = cell("file").zip(cell("text")).context("each row needs a file and a text")?;
-        let path = folder.join(file);
-        let samples = AudioFile::open(&path)?.collect::<Result<Vec<_>, _>>()?.concat();
-        Ok(Clip { path, samples, text: text.into() })
-    };
-    rows.map(clip).collect()
 }
 
 fn joined(clips: &[Clip], path: PathBuf) -> Result<Clip> {
