@@ -1,7 +1,7 @@
 //! Who holds which token: a projection of the endpoints, consulted on every request.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::atomic::{AtomicBool, Ordering},
 };
 
@@ -54,6 +54,8 @@ impl Caller {
 #[derive(Default)]
 pub struct Directory {
     callers: RwLock<HashMap<Hash, Caller>>,
+    /// The revoked ones too.
+    programs: RwLock<HashSet<EndpointId>>,
     are_tokens_suspended: AtomicBool,
 }
 
@@ -75,6 +77,10 @@ impl Directory {
         Ok(caller)
     }
 
+    pub fn author(&self, endpoint: &EndpointId) -> Author {
+        Author { endpoint: endpoint.clone(), is_program: self.programs.read().contains(endpoint) }
+    }
+
     pub fn count(&self) -> usize {
         self.callers.read().len()
     }
@@ -84,6 +90,7 @@ impl Directory {
     }
 
     pub fn update(&self, endpoint: &Endpoint) {
+        self.programs.write().extend((endpoint.role == Some(Role::Program)).then(|| endpoint.id.clone()));
         let token = endpoint.grant.map(|grant| grant.token);
         let mut callers = self.callers.write();
         for (_, caller) in

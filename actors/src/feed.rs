@@ -183,7 +183,14 @@ impl Feed {
     /// As far as its header shows.
     fn may_want(&self, Record { header, .. }: &Record) -> bool {
         let is_of_another_turn = matches!(header.entity, Entity::Turn(turn) if !self.follows(Some(turn)));
-        self.caller.sees(header.endpoint.as_ref()) && self.admits(&header.entity) && !is_of_another_turn
+        let is_for_other_screens = header.entity == Entity::Views
+            && header.endpoint.as_ref().is_some_and(|endpoint| {
+                !self.runtime.core.directory.author(endpoint).shares_views_with(&self.caller.author())
+            });
+        self.caller.sees(header.endpoint.as_ref())
+            && self.admits(&header.entity)
+            && !is_of_another_turn
+            && !is_for_other_screens
     }
 
     /// A round that finishes while the feed is open gets its last piece first, so its deltas add up to its text.

@@ -31,7 +31,7 @@ pub use self::{
     presence::Device,
     runtime::{
         Chat, DaySummary, GateAnswer, Gesture, MeetingCalendar, MeetingPage, NewChunk, NewMeeting, NewRule,
-        Runtime, Said, Screen, Status, Submit, Tap, ToolList, TurnPage, TurnQuery, Until,
+        Repeats, Runtime, Said, Screen, Speaker, Status, Submit, Tap, ToolList, TurnPage, TurnQuery, Until,
     },
     stored::Stored,
     system::{SystemClock, SystemEntropy},

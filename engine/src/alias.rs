@@ -90,6 +90,8 @@ pub enum Book {
     Numbers(Seq),
     /// It has only line 0.
     Dismissal(Shown),
+    /// Its lines are the records that ended the endpoint's turns.
+    Endings,
 }
 
 impl Alias {
@@ -97,13 +99,16 @@ impl Alias {
     pub fn all_of(record: &Record) -> Result<Vec<Self>, LogError> {
         let header = &record.header;
         let lines = match (&header.entity, header.version) {
-            (Entity::Turn(_), Version(2)) => match record.event(None)? {
-                turn::Event::Tagged { tag, .. } => [
-                    tag.job.map(|job| (Book::Job(job.id), job.generation.into())),
-                    tag.number.map(|number| (Book::Numbers(tag.era), number)),
-                ],
-                _ => [None; 2],
-            },
+            (Entity::Turn(_), version) if version == Version(2) || !header.unfinished => {
+                match record.event(None)? {
+                    turn::Event::Ended { .. } => [Some((Book::Endings, header.seq.0)), None],
+                    turn::Event::Tagged { tag, .. } => [
+                        tag.job.map(|job| (Book::Job(job.id), job.generation.into())),
+                        tag.number.map(|number| (Book::Numbers(tag.era), number)),
+                    ],
+                    _ => [None; 2],
+                }
+            }
             (Entity::Endpoint(_), _) => match record.event(None)? {
                 endpoint::Event::Dismissed { shown } => [Some((Book::Dismissal(shown), 0)), None],
                 _ => [None; 2],

@@ -85,6 +85,7 @@ pub const REMEMBERED_APPROVALS: usize = 128;
 pub const THINGS_PER_CALL: usize = 64;
 pub const THING_LETTERS: usize = 256;
 
+/// This and the next count for the owner's endpoints together, and for each program apart.
 pub const VIEWS_OF_A_KIND: usize = 16;
 /// A call or a tap is known for a repeat until this many others have followed it.
 pub const REMEMBERED_VIEW_CHANGES: usize = 1024;
@@ -105,6 +106,8 @@ pub const CARD_ANSWER_LETTERS: usize = 200;
 pub const QUESTION_ATTENTION: Duration = Duration::from_secs(10 * 60);
 /// A retry that has no key finds its turn for this long after the turn's end.
 pub const UNKEYED_RETRY: Duration = Duration::from_secs(15 * 60);
+/// For this long, the same answer again without a key may be a repeat, and settles no further gate.
+pub const REPEATED_ANSWER: Duration = Duration::from_secs(15);
 /// An endpoint with no open stream counts as present for this long after a request.
 pub const PRESENCE: Duration = Duration::from_secs(30);
 /// The newest events are kept decoded for all subscribers, up to either bound.

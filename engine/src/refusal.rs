@@ -64,6 +64,10 @@ pub enum Refusal {
     EndpointExists(EndpointId),
     #[error("the endpoint {0} had another role, and its turns stay under that name; choose another name")]
     EndpointHadAnotherRole(EndpointId),
+    #[error(
+        "the endpoint {0} was revoked; the owner can let it in again with `cos endpoint add {0} --role {1}`"
+    )]
+    EndpointRevoked(EndpointId, Role),
     #[error("the endpoint {0} is built in, and can be neither added nor revoked")]
     BuiltInEndpoint(EndpointId),
     #[error("there are {} endpoints, which is the limit; revoke one first", limits::ENDPOINTS)]

@@ -19,6 +19,8 @@ pub const DEFAULT_TURN_ROWS: usize = 20;
 pub const TURN_ROWS: usize = 100;
 pub const DEFAULT_TRACES: usize = 50;
 pub const TRACES: usize = 200;
+/// Any later continuation of a turn shares the id of the last of these.
+pub const CONTINUATIONS: usize = 1023;
 pub const GLANCE_FIELD_LETTERS: usize = 120;
 /// Its status is `thinking` while one of this many latest turns runs.
 pub const TURNS_BEHIND_STATUS: usize = 8;

@@ -23,14 +23,23 @@ impl Runtime {
         Caller { endpoint: EndpointId::LOCAL, rights, revoked: Default::default() }
     }
 
+    pub fn holds_token(&self, endpoint: &EndpointId) -> bool {
+        self.core.directory.find_token(|_, holder| holder.endpoint == *endpoint).is_some()
+    }
+
     /// This is the only time that the token is known.
     pub async fn add_endpoint(
         &self,
         caller: &Caller,
         id: EndpointId,
         rights: Rights,
+        unless_revoked: bool,
     ) -> Result<(Endpoint, Token), Error> {
         self.check_may_add(caller, rights)?;
+        let known = Folded::<Endpoint>::load(&*self.core.log, id.clone())?.state;
+        if unless_revoked && let (Some(role), None) = (known.role, known.grant) {
+            return Err(self.settled(Refusal::EndpointRevoked(id, role)).await?.into());
+        }
         self.grant(id, rights).await
     }
 

@@ -1,5 +1,6 @@
 //! The commands and queries that every face translates onto.
 
+mod activity;
 mod aliases;
 mod captures;
 mod days;
@@ -9,6 +10,7 @@ mod forgetting;
 mod gates;
 mod meetings;
 mod pairing;
+mod repeats;
 mod rules;
 mod talk;
 mod tools;
@@ -42,6 +44,7 @@ pub use self::{
     days::{Chat, DaySummary},
     gates::GateAnswer,
     meetings::{MeetingPage, NewChunk, NewMeeting, Until},
+    repeats::{Repeats, Speaker},
     rules::NewRule,
     talk::Said,
     tools::ToolList,

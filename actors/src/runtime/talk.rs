@@ -2,18 +2,16 @@
 
 use cos_engine::{
     broker::{Broker, Concern, Gate},
-    driver::Folded,
-    ids::{EndpointId, Seq, TurnId},
-    journal::{Journal, Records},
+    ids::{EndpointId, Seq, Time, TurnId},
     limits,
     log::LogError,
     record::Entity,
     refusal::Error,
     turn::{BareAnswer, Relay, Turn},
-    view::{Choice, Kind},
+    view::{Choice, Kind, View},
 };
 
-use super::{Runtime, Submit, views::Answering};
+use super::{Runtime, Speaker, Submit, views::Answering};
 use crate::directory::Caller;
 
 #[derive(Debug)]
@@ -23,24 +21,29 @@ pub struct Said {
     pub resumed: Option<TurnId>,
 }
 
+/// What some words are taken for.
+enum Meaning {
+    Request,
+    Relay(Relay),
+    /// With the name of the view.
+    Choice(String, Choice),
+}
+
 impl Runtime {
     /// Like [`Self::submit`], unless the words answer something. They are a turn either way, so a repeat
-    /// under the same key means what it meant at first. `label` tells apart the clients that have no token.
-    pub async fn say(
-        &self,
-        caller: &Caller,
-        submit: Submit,
-        label: Option<EndpointId>,
-    ) -> Result<Said, Error> {
+    /// under the same key means what it meant at first.
+    pub async fn say(&self, caller: &Caller, submit: Submit, speaker: Speaker) -> Result<Said, Error> {
         let wait = submit.wait;
         let (id, mut submission) = self.submission(caller, submit)?;
-        if !self.is_stored(id)?
-            && let Some(request) = submission.request.0.clone()
-        {
-            submission.relay = self.relay(caller, label.as_ref(), &request.text).await?;
-            if let Some((view, choice)) =
-                self.spoken_choice(caller, &request.text).filter(|_| submission.relay.is_none())
-            {
+        let meaning = match submission.request.0.clone() {
+            Some(request) if !self.is_stored(id)? => self.meaning(caller, &speaker, &request.text).await?,
+            _ => Meaning::Request,
+        };
+        let label = speaker.label;
+        match meaning {
+            Meaning::Request => {}
+            Meaning::Relay(relay) => submission.relay = Some(relay),
+            Meaning::Choice(view, choice) => {
                 let (fingerprint, origin) = (submission.fingerprint, submission.origin);
                 self.answer_view(caller, Answering { view, choice, turn: id, fingerprint, origin, label })
                     .await?;
@@ -48,81 +51,73 @@ impl Runtime {
             }
         }
         submission.label = label;
-        let turn = self.accept(caller, id, submission, wait).await?;
-        Ok(Said { resumed: self.resumed_by(caller, &turn).await?, turn })
+        self.what_came_of(caller, self.accept(caller, id, submission, wait).await?).await
     }
 
-    /// The turn whose gate this one's words settled. It is refused if another answer came first.
-    pub async fn resumed_by(&self, caller: &Caller, turn: &Turn) -> Result<Option<TurnId>, Error> {
-        let Some((gate, reply)) = turn.relay.as_ref().and_then(|it| it.0.answer(turn.text())) else {
-            return Ok(None);
-        };
-        Ok(Some(self.settled(reply.outcome(self.gate(caller, gate).await?)).await??.call.turn))
-    }
-
-    /// An idempotency key for a client that sends none, and yet retries by itself. It names the latest turn
-    /// with this `content` if that has not ended, or if this `is_retry`; and otherwise a new turn.
-    pub fn key_by_content(&self, caller: &Caller, content: &str, is_retry: bool) -> Result<String, Error> {
-        const HOUR_MS: u64 = 3_600_000;
-        let (keys, now) = (self.core.log.sealing().0, self.now());
-        let (digest, hour) = (keys.digest(&["unkeyed", content]), now.0 / HOUR_MS);
-        let key = |hour: u64, nth: u64| format!("{digest}/{hour}/{nth}");
-        let id = |hour, nth| keys.turn_id(&caller.endpoint, &key(hour, nth));
-        let count = |hour| count_while(|nth| self.is_stored(id(hour, nth)));
-
-        let so_far = count(hour)?;
-        let latest = if so_far > 0 {
-            (hour, so_far)
-        } else {
-            (hour.saturating_sub(1), count(hour.saturating_sub(1))?)
-        };
-        if let (hour, Some(nth)) = (latest.0, latest.1.checked_sub(1)) {
-            let ended = Folded::<Turn>::load(&*self.core.log, id(hour, nth))?.state.ended;
-            if ended.is_none_or(|ended| is_retry && now.since(ended.time) < limits::UNKEYED_RETRY) {
-                return Ok(key(hour, nth));
-            }
+    /// It is refused if the words were for a gate that another answer reached first. A reply that restates
+    /// a gate gets the arguments here, since they belong to the turn that waits and must go with that.
+    pub async fn what_came_of(&self, caller: &Caller, mut turn: Turn) -> Result<Said, Error> {
+        let mut resumed = None;
+        if let Some((gate, reply)) = turn.relay.as_ref().and_then(|it| it.0.answer(turn.text())) {
+            let gate = self.settled(reply.outcome(self.gate(caller, gate).await?)).await??;
+            resumed = gate.settlement.is_some().then_some(gate.call.turn);
+        } else if let Some((Relay::Ambiguous(gates), reply)) = turn.relay.as_deref_mut()
+            && let [(gate, _)] = gates[..]
+            && let Some(arguments) = self.gate(caller, gate).await?.arguments(&*self.core.log)?
+        {
+            *reply = format!("{reply}\n\n    {arguments}");
         }
-        Ok(key(hour, so_far))
+        Ok(Said { turn, resumed })
     }
 
-    fn is_stored(&self, turn: TurnId) -> Result<bool, LogError> {
-        Ok(self.core.log.head(&Entity::Turn(turn))?.seq > Seq::ZERO)
-    }
-
-    /// Nothing if the words are an ordinary request.
-    async fn relay(
-        &self,
-        caller: &Caller,
-        label: Option<&EndpointId>,
-        text: &str,
-    ) -> Result<Option<Relay>, Error> {
-        let (bare, may_answer) = (BareAnswer::parse(text), caller.rights.answers_gates());
-        let code = bare.as_ref().and_then(|it| it.code.clone());
-        let gates = match code.clone() {
-            Some(code) => self.open_gates(caller, move |gate| gate.id.to_string().starts_with(&code)).await?,
-            None if bare.is_some() => self.gates_put_to(caller, label).await?,
-            None if may_answer
+    async fn meaning(&self, caller: &Caller, speaker: &Speaker, text: &str) -> Result<Meaning, Error> {
+        let (bare, label) = (BareAnswer::parse(text), speaker.label.as_ref());
+        if let Some(BareAnswer { code: Some(code), is_yes }) = bare {
+            return self.meaning_of_code(caller, code, is_yes).await;
+        }
+        let may_be_for_a_gate = bare.is_some()
+            || (caller.rights.answers_gates()
                 && text.len() <= limits::REPLY_TO_GATE_BYTES
-                && self.has_question(caller).await? =>
-            {
-                self.gates_put_to(caller, label).await?
-            }
-            None => return Ok(None),
+                && self.has_question(caller).await?);
+        let gates = if may_be_for_a_gate { self.gates_put_to(caller, label).await? } else { Vec::new() };
+        let Some(gate) = gates.last().filter(|_| bare.is_some() || gates.len() == 1) else {
+            return Ok(self.spoken_choice(caller, text));
         };
+
+        let newer = self.asked_after(caller, gate.opened);
+        let is_superseded =
+            newer.is_some() || self.has_turn(caller, label, gate.opened, |turn| turn.id != gate.call.turn)?;
+        match bare.as_ref().zip(newer) {
+            Some((bare, view)) if let Some(choice) = choose(&view, text, bare.is_yes) => return Ok(choice),
+            None if is_superseded && bare.is_none() => return Ok(self.spoken_choice(caller, text)),
+            _ => {}
+        }
+        let is_clear =
+            !is_superseded && !self.may_be_a_repeat(caller, speaker, text, &gate.turn(&*self.core.log)?)?;
+        Ok(self.relay(caller, &gates, bare.is_some_and(|it| it.is_yes), is_clear))
+    }
+
+    /// "Cancel 482913" may be about an order, so it is a request unless that is a gate's code.
+    async fn meaning_of_code(&self, caller: &Caller, code: String, is_yes: bool) -> Result<Meaning, Error> {
+        let is_named = move |gate: &Gate| gate.id.to_string().starts_with(&code);
+        let gates = self.open_gates(caller, is_named.clone()).await?;
+        if !gates.is_empty() {
+            return Ok(self.relay(caller, &gates, is_yes, true));
+        }
+        let was_one = self.settled_gates(caller, Time::default()).await?.iter().any(|(it, _)| is_named(it));
+        Ok(if was_one { Meaning::Relay(Relay::Unmatched) } else { Meaning::Request })
+    }
+
+    /// Words settle a gate only if it is the one that they could mean, and it `is_clear` that they do.
+    fn relay(&self, caller: &Caller, gates: &[Gate], is_yes: bool, is_clear: bool) -> Meaning {
         gates.iter().for_each(|gate| self.core.adopt(Entity::Turn(gate.call.turn)));
         let named = |gate: &Gate| (gate.id, gate.action.tool.clone());
-        Ok(match (&gates[..], bare) {
-            ([], _) => code.map(|_| Relay::Unmatched),
-            ([gate, ..], Some(_)) if !may_answer => Some(Relay::Forbidden(gate.id)),
-            ([gate], _) if gate.concern == Concern::Question => Some(Relay::Answered(gate.id)),
-            ([gate], Some(BareAnswer { is_yes, .. })) => {
-                let (gate, tool) = named(gate);
-                Some(if is_yes { Relay::Approved(gate, tool) } else { Relay::Denied(gate, tool) })
-            }
-            (_, Some(_)) => {
-                Some(Relay::Ambiguous(gates.iter().take(limits::CALLS_PER_ROUND).map(named).collect()))
-            }
-            (_, None) => None,
+        Meaning::Relay(match gates {
+            [gate, ..] if !caller.rights.answers_gates() => Relay::Forbidden(gate.id),
+            [gate] if is_clear && gate.concern == Concern::Question => Relay::Answered(gate.id),
+            [gate] if is_clear && is_yes => Relay::Approved(gate.id, gate.action.tool.clone()),
+            [gate] if is_clear => Relay::Denied(gate.id, gate.action.tool.clone()),
+            _ => Relay::Ambiguous(gates.iter().take(limits::CALLS_PER_ROUND).map(named).collect()),
         })
     }
 
@@ -148,37 +143,29 @@ impl Runtime {
         self.core.watch::<Broker, _>((), move |broker| Some(broker.state.gates.values().any(&is_one))).await
     }
 
-    /// The question on the screen, if the words choose one of its answers.
-    fn spoken_choice(&self, caller: &Caller, text: &str) -> Option<(String, Choice)> {
+    /// The newest question or card on its screen, if that came after a record.
+    fn asked_after(&self, caller: &Caller, seq: Seq) -> Option<View> {
+        let (screens, author, now) = (self.core.screens(), caller.author(), self.now());
+        let open =
+            [Kind::Question, Kind::Card].into_iter().filter_map(|it| screens.current(it, &author, now));
+        open.filter(|view| view.seq > seq).max_by_key(|view| view.seq).cloned()
+    }
+
+    /// A request, unless the words choose an answer to the question on the screen.
+    fn spoken_choice(&self, caller: &Caller, text: &str) -> Meaning {
         let screens = self.core.screens();
-        let question = screens.current(Kind::Question, &caller.author(), self.now())?;
-        let choice = Choice::spoken(text)?;
-        question
-            .body
-            .as_ref()?
-            .answer(&choice, question.tainted)
-            .is_ok()
-            .then(|| (question.id.to_string(), choice))
+        let question = screens.current(Kind::Question, &caller.author(), self.now());
+        question.and_then(|it| answer_to(it, Choice::spoken(text)?)).unwrap_or(Meaning::Request)
     }
 }
 
-/// How many numbers from 0 on `holds` is true of, given that it is true of none after the first miss.
-fn count_while(holds: impl Fn(u64) -> Result<bool, LogError>) -> Result<u64, LogError> {
-    let (mut count, mut leap) = (0, 1);
-    while leap > 0 {
-        if holds(count + leap - 1)? {
-            (count, leap) = (count + leap, leap * 2);
-        } else {
-            leap /= 2;
-        }
-    }
-    Ok(count)
+/// The view's answer that a bare yes or no is, if it has one.
+fn choose(view: &View, text: &str, is_yes: bool) -> Option<Meaning> {
+    let words = [text.trim().trim_end_matches(['.', '!']), if is_yes { "yes" } else { "no" }];
+    words.into_iter().find_map(|words| answer_to(view, Choice::Words(words.into())))
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn counting_finds_the_first_miss() {
-        (0..300).for_each(|count| assert_eq!(super::count_while(|nth| Ok(nth < count)), Ok(count)));
-    }
+fn answer_to(view: &View, choice: Choice) -> Option<Meaning> {
+    let fits = view.body.as_ref()?.answer(&choice, view.tainted).is_ok();
+    fits.then(|| Meaning::Choice(view.id.to_string(), choice))
 }

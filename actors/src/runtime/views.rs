@@ -48,13 +48,11 @@ pub(super) struct Answering {
 
 impl Runtime {
     pub async fn screen(&self, caller: &Caller) -> Result<Screen, Error> {
-        let screens = self.core.screens();
-        let seen = screens.open(self.now()).filter(|view| caller.sees(Some(&view.author.endpoint)));
+        let (screens, author) = (self.core.screens(), caller.author());
+        let seen = screens.open(self.now()).filter(|view| view.author.shares_views_with(&author));
         let mut views: Vec<_> = seen.cloned().collect();
         views.sort_by_key(|view| view.seq);
-        let layout =
-            screens.layout.as_ref().filter(|(_, by)| caller.sees(Some(by))).map(|(layout, _)| *layout);
-        Ok(self.settled(Screen { layout: layout.unwrap_or_default(), views }).await?)
+        Ok(self.settled(Screen { layout: screens.layout(&author), views }).await?)
     }
 
     /// Gives the id of the turn that an answer starts. A change gets one too, which names no turn.
@@ -92,7 +90,7 @@ impl Runtime {
     async fn start_answer(&self, caller: &Caller, answering: Answering) -> Result<(), Error> {
         let Answering { view, choice, turn, fingerprint, origin, label } = answering;
         let (core, screens) = (&self.core, self.core.screens());
-        let view = screens.named(&view, self.now(), |author| caller.sees(Some(&author.endpoint)));
+        let view = screens.named(&view, self.now(), &caller.author());
         match Folded::<Turn>::load(&*core.log, turn)?.state.accepted {
             Some(first) if first.fingerprint != fingerprint => return Err(Refusal::KeyReused(turn).into()),
             // A view that is newer than the turn has been gone back to since.

@@ -75,8 +75,12 @@ impl Endpoint {
         // If the first try of an add or a revoke did get through, the second is refused and says so.
         match self {
             Self::Add { name, rights: Rights { role, may_answer } } => {
-                let request =
-                    v1::AddEndpointRequest { name: name.to_string(), role: role.into(), may_answer };
+                let request = v1::AddEndpointRequest {
+                    name: name.to_string(),
+                    role: role.into(),
+                    may_answer,
+                    unless_revoked: false,
+                };
                 let add = async |client: &Client| Ok(client.endpoints().add(request.clone()).await?);
                 save(home, out, &name, Session::manage(home, out, add).await?.into_inner())?;
             }

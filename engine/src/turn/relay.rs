@@ -56,7 +56,7 @@ impl GateId {
     }
 }
 
-/// What became of the words.
+/// What the words were taken for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Relay {
@@ -64,7 +64,7 @@ pub enum Relay {
     Denied(GateId, ToolName),
     /// They are the answer to this question.
     Answered(GateId),
-    /// They could mean any of these.
+    /// They could mean any of these or, if there is only one, something else.
     Ambiguous(Vec<(GateId, ToolName)>),
     /// They name a gate that is not open.
     Unmatched,
@@ -73,11 +73,18 @@ pub enum Relay {
 }
 
 impl Relay {
+    /// It is stored before the broker decides, and another answer may get there first. So it claims no verdict.
     pub(super) fn reply(&self) -> String {
         match self {
-            Self::Approved(_, tool) => format!("Approved {tool}."),
-            Self::Denied(_, tool) => format!("Denied {tool}."),
+            Self::Approved(_, tool) => format!("Heard your yes to {tool}."),
+            Self::Denied(_, tool) => format!("Heard your no to {tool}."),
             Self::Answered(_) => "Thank you.".into(),
+            Self::Ambiguous(gates) if let [(gate, tool)] = &gates[..] => {
+                let code = gate.code();
+                format!(
+                    "That settled nothing, as it may not have been meant for {tool}, which waits. To answer it, say \"yes {code}\" or \"no {code}\"."
+                )
+            }
             Self::Ambiguous(gates) => {
                 let choices: Vec<_> =
                     gates.iter().map(|(gate, tool)| format!("{} for {tool}", gate.code())).collect();

@@ -16,7 +16,6 @@ pub enum Command {
         tainted: bool,
         order: Order,
     },
-    /// The endpoint `by` sees every view unless it is a program.
     Tap {
         view: String,
         change: Change,
@@ -75,10 +74,7 @@ pub(super) fn decide(views: &Views, command: Command, now: Time) -> Result<Decis
                 Err(Refusal::KeyReused(*key))
             }
             Some(_) => Ok(Decision::nothing()),
-            None => {
-                let sees = |author: &Author| !by.is_program || *author == by;
-                apply(views, views.named(&view, now, sees)?, change, source)
-            }
+            None => apply(views, views.named(&view, now, &by)?, change, source),
         },
         Command::Answer { view, how, source } => {
             let open = views.open(now).find(|it| it.id == view && !views.has_handled(&source));
@@ -102,12 +98,9 @@ fn obey(
     now: Time,
 ) -> Result<Decision<Event>, Refusal> {
     let card = views.current(Kind::Card, &author, now);
-    // A program is not told of a layout that another endpoint chose, so for it that is a change.
-    let chosen = views.layout.as_ref().filter(|(_, by)| !author.is_program || *by == author.endpoint);
-    let arrange = |layout| {
-        let is_new = layout != chosen.map(|(layout, _)| *layout).unwrap_or_default();
-        is_new.then_some(Event::Arranged { layout, call })
-    };
+    let by_program = author.is_program;
+    let arrange =
+        |layout| (layout != views.layout(&author)).then_some(Event::Arranged { layout, call, by_program });
     let events = match order {
         Order::Arrange(layout) => [arrange(layout), None],
         Order::Show { body, .. } if card.is_some_and(|card| card.body.as_deref() == Some(&body)) => {
@@ -115,12 +108,12 @@ fn obey(
         }
         Order::Show { body, progress } => {
             body.check()?;
-            let (kind, by_program) = (body.kind(), author.is_program);
+            let kind = body.kind();
             let shown = Event::Shown { call, kind, by_program, tainted, progress, body: body.into() };
             [kind.layout().and_then(arrange), Some(shown)]
         }
         Order::Change { view, change } => {
-            let view = views.named(&view, now, |it| it.shares_views_with(&author))?;
+            let view = views.named(&view, now, &author)?;
             return apply(views, view, change, Source::Call(call));
         }
         Order::ClearCard { reason } => {

@@ -42,6 +42,7 @@ pub enum Event {
     Arranged {
         layout: Layout,
         call: CallId,
+        by_program: bool,
     },
     /// This turn's prompt says how these views stand.
     Told {

@@ -6,7 +6,12 @@ mod event;
 mod news;
 pub mod tools;
 
-use std::{collections::VecDeque, fmt, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    fmt,
+    sync::Arc,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -28,10 +33,16 @@ use crate::{
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Views {
-    /// The newest few of each kind, oldest first.
+    /// The newest few of each kind and group, oldest first.
     pub kept: Vec<View>,
-    /// With the endpoint whose turn chose it.
-    pub layout: Option<(Layout, EndpointId)>,
+    /// By the program that they are of. The owner's is under none.
+    groups: BTreeMap<Option<EndpointId>, Group>,
+}
+
+/// What the endpoints that share their views have besides those.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Group {
+    layout: Layout,
     /// The latest calls and taps that changed something, each with the record that it came to.
     handled: VecDeque<(Source, Seq)>,
 }
@@ -62,6 +73,10 @@ pub struct Author {
 impl Author {
     pub fn shares_views_with(&self, other: &Self) -> bool {
         self.endpoint == other.endpoint || !(self.is_program || other.is_program)
+    }
+
+    fn group(&self) -> Option<EndpointId> {
+        self.is_program.then(|| self.endpoint.clone())
     }
 }
 
@@ -116,9 +131,15 @@ impl Views {
         self.kept.iter().filter(move |view| view.is_open(now))
     }
 
-    /// The open view of that name, if the asker `sees` it.
-    pub fn named(&self, name: &str, now: Time, sees: impl Fn(&Author) -> bool) -> Result<&View, Refusal> {
-        let found = self.open(now).find(|view| view.id.to_string() == name.trim() && sees(&view.author));
+    pub fn layout(&self, author: &Author) -> Layout {
+        self.groups.get(&author.group()).map(|group| group.layout).unwrap_or_default()
+    }
+
+    /// The open view of that name, if the asker shares it.
+    pub fn named(&self, name: &str, now: Time, asker: &Author) -> Result<&View, Refusal> {
+        let found = self
+            .open(now)
+            .find(|view| view.id.to_string() == name.trim() && view.author.shares_views_with(asker));
         found.ok_or(Refusal::UnknownView)
     }
 
@@ -135,7 +156,10 @@ impl Views {
 
     /// The earlier handling of this very call, or of a tap under the same key.
     fn handling(&self, source: &Source) -> Option<&(Source, Seq)> {
-        self.handled.iter().rfind(|(earlier, _)| earlier.is_repeated_by(source))
+        self.groups
+            .values()
+            .flat_map(|group| &group.handled)
+            .rfind(|(earlier, _)| earlier.is_repeated_by(source))
     }
 
     fn change(&mut self, id: ViewId, seq: Seq, change: impl FnOnce(&mut View)) {
@@ -160,7 +184,8 @@ impl Views {
     }
 
     fn keep(&mut self, view: View) {
-        let (id, is_alike) = (view.id, |it: &View| it.id.kind == view.id.kind);
+        let (id, is_alike) =
+            (view.id, |it: &View| it.id.kind == view.id.kind && it.author.shares_views_with(&view.author));
         if self.kept.iter().filter(|it| is_alike(it)).count() >= limits::VIEWS_OF_A_KIND {
             let closed = self.kept.iter().position(|it| is_alike(it) && it.closed.is_some());
             let oldest = closed.or_else(|| self.kept.iter().position(is_alike));
@@ -191,15 +216,21 @@ impl Machine for Views {
 
     fn evolve(&mut self, header: &Header, event: Event) {
         let (seq, endpoint) = (header.seq, header.endpoint.clone().unwrap_or(EndpointId::HOST));
+        let is_program = match event {
+            Event::Shown { by_program, .. } | Event::Arranged { by_program, .. } => by_program,
+            _ => self.kept.iter().any(|view| view.author.endpoint == endpoint && view.author.is_program),
+        };
+        let author = Author { endpoint, is_program };
+        let group = self.groups.entry(author.group()).or_default();
         if let Some(source) = event.source() {
-            self.handled.push_back((source, seq));
-            self.handled.drain(..self.handled.len().saturating_sub(limits::REMEMBERED_VIEW_CHANGES));
+            group.handled.push_back((source, seq));
+            group.handled.drain(..group.handled.len().saturating_sub(limits::REMEMBERED_VIEW_CHANGES));
         }
         match event {
-            Event::Shown { call, kind, by_program, tainted, progress, body } => self.keep(View {
+            Event::Shown { call, kind, tainted, progress, body, .. } => self.keep(View {
                 id: ViewId { kind, shown: seq },
                 call,
-                author: Author { endpoint, is_program: by_program },
+                author,
                 tainted,
                 shown_at: header.time,
                 body: body.0,
@@ -217,7 +248,7 @@ impl Machine for Views {
                 self.change(view, seq, |_| {});
                 self.bring_forward(view);
             }
-            Event::Arranged { layout, .. } => self.layout = Some((layout, endpoint)),
+            Event::Arranged { layout, .. } => group.layout = layout,
             Event::Told { news, .. } => {
                 let is_told =
                     |view: &&mut View| news.contains(&News { view: view.id, progress: view.progress });

@@ -138,7 +138,7 @@ impl Order {
             Self::Arrange(layout) => json!({ "layout": layout }),
             Self::ClearCard { .. } => json!({ "status": "cleared" }),
             Self::Change { view, .. } => {
-                let items = views.named(view, now, |_| true).into_iter().flat_map(|view| view.items());
+                let items = views.named(view, now, author).into_iter().flat_map(|view| view.items());
                 json!({ "id": view, "done": items.filter(|it| it.2).map(|it| it.0).collect::<Vec<_>>() })
             }
             Self::Show { body, progress } => {

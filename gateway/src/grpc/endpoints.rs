@@ -12,7 +12,12 @@ impl Endpoints for Grpc {
     async fn add(&self, request: Request<v1::AddEndpointRequest>) -> Reply<v1::AddEndpointResponse> {
         let (caller, request) = open(request)?;
         let rights = rights(request.role, request.may_answer)?;
-        issued(self.runtime.add_endpoint(&caller, parse(&request.name)?, rights).await.map_err(wire::status)?)
+        issued(
+            self.runtime
+                .add_endpoint(&caller, parse(&request.name)?, rights, request.unless_revoked)
+                .await
+                .map_err(wire::status)?,
+        )
     }
 
     async fn rotate(&self, request: Request<v1::RotateTokenRequest>) -> Reply<v1::AddEndpointResponse> {

@@ -80,7 +80,9 @@ fn refusal_code(refusal: &Refusal) -> Code {
         Empty(_) | TooLong { .. } | BuiltInEndpoint(_) | BadEdit(_) | BadRule(_) | TooManyAnswers => {
             Code::InvalidArgument
         }
-        KeyReused(_) | EndpointExists(_) | EndpointHadAnotherRole(_) => Code::AlreadyExists,
+        KeyReused(_) | EndpointExists(_) | EndpointHadAnotherRole(_) | EndpointRevoked(..) => {
+            Code::AlreadyExists
+        }
         TooManyTurns | TooManyEndpoints | TooManyRules | Busy => Code::ResourceExhausted,
         UnknownTurn(_) | UnknownNumber(_) | UnknownGate(_) | UnknownRule(_) | UnknownEndpoint(_) => {
             Code::NotFound

@@ -31,6 +31,9 @@ pub(super) fn relayed(relay: &Relay) -> String {
         Relay::Approved(gate, tool) => format!("its words were a yes to {tool}, at gate {gate}"),
         Relay::Denied(gate, tool) => format!("its words were a no to {tool}, at gate {gate}"),
         Relay::Answered(gate) => format!("its words were the answer to gate {gate}"),
+        Relay::Ambiguous(gates) if let [(gate, _)] = &gates[..] => {
+            format!("its words may not have been for gate {gate}, so it asked for the code")
+        }
         Relay::Ambiguous(gates) => format!("its words could answer {} gates, so it asked which", gates.len()),
         Relay::Unmatched => "its words named no open gate".into(),
         Relay::Forbidden(gate) => format!("its endpoint may not answer gate {gate}"),

@@ -1,14 +1,16 @@
 //! Finds the entities that the owner means by what they ask to forget.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use cos_engine::{
-    ids::{ConversationId, MeetingId, Seq, Time, TurnId, VoiceId},
+    broker::{self, Concern},
+    ids::{ConversationId, GateId, MeetingId, Seq, Time, TurnId, VoiceId},
     log::{Log, LogError, salvage::ArchiveFile},
     meeting,
     projection::Listing,
     record::{Body, Entity, Record},
     refusal::{Error, Refusal},
+    turn::{self, Relay},
 };
 
 use super::{KeepError, Keeper, Result, kept, swap};
@@ -30,7 +32,10 @@ pub struct Selection {
     /// A repair kept files that nobody can read, and they will go whole.
     pub has_damaged_files: bool,
     is_known: bool,
-    dictations: Vec<[Entity; 2]>,
+    /// A dictation and its turn, or a turn that asked and the one that answered it.
+    pairs: Vec<[Entity; 2]>,
+    /// The turn that asked each question.
+    askers: HashMap<GateId, TurnId>,
 }
 
 impl Selection {
@@ -56,19 +61,34 @@ impl Selection {
         if is_meant && matches!(record.body(), Body::Sealed(_)) {
             self.entities.push(header.entity.clone());
         }
-        if let Entity::Meeting(_) = header.entity
-            && let meeting::Event::Submitted { turn } = record.event(None)?
-        {
-            self.dictations.push([header.entity.clone(), Entity::Turn(turn)]);
-        }
+        let other = match header.entity {
+            Entity::Meeting(_) if let meeting::Event::Submitted { turn } = record.event(None)? => Some(turn),
+            Entity::Turn(_)
+                if let turn::Event::Relayed { relay: Relay::Answered(gate) } = record.event(None)? =>
+            {
+                self.askers.get(&gate).copied()
+            }
+            Entity::Broker
+                if let broker::Event::GateOpened { gate, call, concern: Concern::Question, .. } =
+                    record.event(None)? =>
+            {
+                self.askers.insert(gate, call.turn);
+                None
+            }
+            _ => None,
+        };
+        self.pairs.extend(other.map(|turn| [header.entity.clone(), Entity::Turn(turn)]));
         Ok(())
     }
 
-    /// A dictation and its turn hold the same words, so neither goes alone.
-    fn add_dictations(&mut self) {
-        let meant: HashSet<_> = self.entities.iter().cloned().collect();
-        let pairs = self.dictations.drain(..).filter(|pair| pair.iter().any(|it| meant.contains(it)));
-        self.entities.extend(pairs.flatten());
+    /// Both of a pair hold the same words, so neither goes alone. One that is added may be in another pair.
+    fn add_pairs(&mut self) {
+        let mut added: HashSet<_> = self.entities.iter().cloned().collect();
+        while !added.is_empty() {
+            let pairs = self.pairs.extract_if(.., |pair| pair.iter().any(|it| added.contains(it)));
+            added = pairs.flatten().collect();
+            self.entities.extend(added.iter().cloned());
+        }
     }
 }
 
@@ -99,7 +119,7 @@ impl Keeper {
             Subject::Conversation(id) => selection.entities.push(Entity::Conversation(id)),
             _ => {}
         }
-        selection.add_dictations();
+        selection.add_pairs();
         selection.entities.sort();
         selection.entities.dedup();
         swap::check_room(&self.home)?;

@@ -184,3 +184,36 @@ async fn devices_are_as_present_as_they_really_are_and_keep_what_they_said() {
     assert_eq!(states(&Web::local(&server)), json!(["stale", "stale", "not_connected", "unknown"]));
     assert_eq!(states(&Web::of(&home, &server, "glasses"))[0], "silent");
 }
+
+#[test]
+fn a_turn_that_goes_on_has_a_message_and_a_row_under_a_new_id_and_its_trace_comes_last() {
+    let home = home();
+    let server = home.serve();
+    let pad = Web::add(&home, &server, &["pad"]);
+    let held = pad.say(&text_sam("late"));
+    for text in ["one", "two", "three"] {
+        pad.say(text);
+    }
+    let mut events = pad.events();
+    pad.answer("gate", &json!(gate_id(&held)), json!("yes")).json(202);
+    let frames = events.turn();
+    let result = &frames.iter().find(|frame| frame.data["kind"] == "message").unwrap().data;
+    assert!(turn_id(result) != turn_id(&held) && turn_id(result).len() == 32);
+    assert!(frames.iter().filter_map(|frame| frame.data.get("turn_id")).all(|id| *id == result["turn_id"]));
+
+    let rows = pad.read("turns")["turns"].as_array().unwrap().clone();
+    let said = |row: &Value| json!([row["turn_id"], row["text"]]);
+    assert_eq!(
+        (rows.len(), said(&rows[1]), said(&rows[8])),
+        (9, json!([held["turn_id"], held["message"]]), said(result))
+    );
+    assert!(rows.is_sorted_by_key(|row| row["ts"].as_str().unwrap().to_owned()));
+    assert_eq!(pad.read("turns?limit=1")["turns"], json!([rows[8]]));
+    let outcome = pad.wait(result);
+    assert_eq!([&outcome["message"], &outcome["continues"]], [&result["text"], &held["turn_id"]]);
+    assert_eq!(
+        pad.read(&format!("traces/{}", turn_id(result)))["gates"],
+        json!(["phone.send_sms:confirmed"])
+    );
+    assert_eq!(pad.read("traces?limit=3")["traces"][2]["turn_id"], held["turn_id"]);
+}

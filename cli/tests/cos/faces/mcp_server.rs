@@ -3,7 +3,7 @@
 use cos_fixtures::home::Process;
 use serde_json::{Value, json};
 
-use super::{assert_says, keys};
+use super::{assert_says, keys, one_then_another};
 use crate::harness::*;
 
 /// A client of `cos mcp`, past the handshake.
@@ -84,6 +84,7 @@ fn it_is_a_program_that_can_neither_name_a_tool_nor_lift_a_gate() {
 
     home.json(&["endpoint", "revoke", "mcp"]);
     assert_says(&mcp.say("hello")["reason"], "revoked");
+    assert_says(&Mcp::start(&home, &[]).say("hello")["reason"], "cos endpoint add mcp --role program");
     assert_says(&Mcp::start(&home, &["--endpoint", "host"]).say("hello")["reason"], "not a program");
     mcp.process.wait().succeeded();
 }
@@ -103,7 +104,7 @@ fn with_the_owners_grant_it_confirms_its_own_gates_and_no_others() {
     assert_eq!(confirm(&owners, &json!(gate_id(&owners)), "yes")["status"], "refused");
     assert_says(&confirm(&held, &Value::Null, "yes")["reason"], "2 gates");
     assert_eq!(confirm(&held, &held["gates"][0]["gate_id"], "no")["status"], "held");
-    assert_eq!(statuses(&confirm(&held, &Value::Null, "yes")), ["denied", "reported"]);
+    assert_eq!(statuses(&confirm(&held, &held["gates"][1]["gate_id"], "yes")), ["denied", "reported"]);
     assert_eq!(home.phone.sent().len(), 1);
 }
 
@@ -116,4 +117,18 @@ fn a_turn_outlasts_a_timeout() {
     assert_eq!(late["status"], "timeout");
     hold.release();
     assert_eq!(mcp.call("cos.wait", json!({ "turn_id": late["turn_id"] }))["message"], "Let me see.");
+}
+
+#[test]
+fn a_confirmation_that_comes_twice_does_not_reach_the_next_gate() {
+    let home = home_with(one_then_another);
+    let _server = home.serve();
+    home.json(&["endpoint", "add", "mcp", "--role", "program", "--may-answer"]);
+    let mut mcp = Mcp::start(&home, &[]);
+    let mut yes = json!({ "turn_id": mcp.say("both")["turn_id"], "decision": "yes" });
+    let second = mcp.call("cos.confirm", yes.clone());
+    assert_says(&mcp.call("cos.confirm", yes.clone())["reason"], "`gate_id`");
+    assert_eq!(home.phone.sent().len(), 1);
+    yes["gate_id"] = gate_id(&second).into();
+    assert_eq!(mcp.call("cos.confirm", yes)["message"], "Both went.");
 }

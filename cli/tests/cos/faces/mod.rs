@@ -9,7 +9,7 @@ mod openai;
 mod stream;
 pub mod views;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::{Reply, Request, obey, said, web::Frame};
 
@@ -18,6 +18,14 @@ fn fallible(request: &Request) -> Reply {
     match said(request) {
         "fail" => Reply::error(401, r#"{"error": {"message": "no such key"}}"#),
         _ => obey(request),
+    }
+}
+
+/// Sends "A", and once that is done, "B".
+fn one_then_another(request: &Request) -> Reply {
+    match ["A", "B"].get(request.tool_results().len()) {
+        Some(text) => Reply::call("phone_send_sms", &json!({ "to": "Sam", "text": text }).to_string()),
+        None => Reply::text("Both went."),
     }
 }
 

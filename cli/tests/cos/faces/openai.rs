@@ -96,14 +96,15 @@ fn a_retry_without_a_key_finds_its_turn_and_asking_again_makes_a_new_one() {
 
     id(&pad, &text_sam("first"));
     let yes = id(&pad, "yes");
-    id(&pad, &text_sam("second"));
     server.kill();
     let server = home.serve();
     let [fresh, retrying] =
         ["0", "1"].map(|count| Web::of(&home, &server, "pad").with("X-Stainless-Retry-Count", count));
     assert_eq!((id(&retrying, "yes"), home.phone.sent().len()), (yes.clone(), 1));
-    assert_ne!(id(&fresh, "yes"), yes);
+    id(&fresh, &text_sam("second"));
+    assert_ne!(id(&retrying, "yes"), yes);
     assert_eq!(home.phone.sent().len(), 2);
+    assert_ne!(id(&fresh, "hello"), id(&fresh, "hello"));
 }
 
 #[test]

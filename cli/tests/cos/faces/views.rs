@@ -58,7 +58,11 @@ pub fn live_through_views(home: &Home, server: &Server) {
     show(&web, &call("ui_page", json!({ "markdown": "# Pears" })));
     show(&web, &card("Travel"));
     show(&web, &call("glance_card", json!({ "kind": "clear", "reason": "booked" })));
-    let labelled = json!({ "text": "no abcdef", "source": "voice", "endpoint": "mentra" });
+    let held = web.say(&text_sam("never"));
+    web.say("no");
+    web.wait(&held);
+    let labelled =
+        json!({ "text": format!("no {}", gate_id(&held)), "source": "voice", "endpoint": "mentra" });
     local.post("/v1/cos/utterance", &labelled).json(202);
     let report = json!({ "microphone": "off", "speaker": "down", "battery": { "percent": 7 } });
     local.post("/v1/cos/devices", &report).json(200);
@@ -228,7 +232,33 @@ async fn grpc_gets_answers_and_follows_views_and_a_program_has_only_its_own() {
     );
     assert!(!prompt(&home).contains("The owner"));
     assert_eq!(show(&script, &card("Theirs"))["title"], "Theirs");
-    assert_eq!(owner.get(v1::GetViewsRequest {}).await.unwrap().into_inner().views.len(), 3);
+    assert_eq!(owner.get(v1::GetViewsRequest {}).await.unwrap().into_inner().views.len(), 2);
+}
+
+#[test]
+fn a_programs_views_neither_reach_nor_displace_the_owners() {
+    let home = home();
+    let server = home.serve();
+    let (pad, script) =
+        (Web::add(&home, &server, &["pad"]), Web::add(&home, &server, &["script", "--role", "program"]));
+    pad.say(&[trip(), card("Mine")].join("\n"));
+    let (screen, mut events) = (pad.read("views"), pad.events());
+    for nth in 0..2 {
+        let list = |at| call("ui_checklist", json!({ "title": format!("{nth} {at}"), "items": ["x"] }));
+        script.say(&(0..9).map(list).collect::<Vec<_>>().join("\n"));
+    }
+    pad.answer("toggle", &latest(&script)["id"], json!("i1")).refused(400, "no such view");
+    for view in [question(1), card("Theirs")] {
+        pad.answer("answer", &show(&script, &view)["id"], json!(1)).refused(400, "no such view");
+    }
+    script.say(&call("ui_page", json!({ "markdown": "Theirs" })));
+    assert_eq!((pad.read("views"), &pad.read("glance")["card"]["title"]), (screen, &json!("Mine")));
+    assert_eq!(script.read("views")["events"][0]["layout"], "page");
+
+    pad.say("the end");
+    let heard = events.until(|event| event["text"] == "You said: the end");
+    let views = ["layout", "page", "checklist", "ask", "card"];
+    assert!(!heard.iter().any(|frame| views.iter().any(|kind| frame.data["kind"] == *kind)));
 }
 
 #[test]

@@ -106,9 +106,9 @@ fn a_jobs_names_and_its_acknowledgement_outlast_a_kill_and_the_index() {
     assert!(rerun["jobId"] != job["jobId"] && rerun["sessionId"] == job["sessionId"]);
     assert_eq!(app.submit(&asked), acknowledged);
     let pad = App(Web::add(&home, &server, &["pad"]));
-    assert_ne!(pad.submit(&asked)["jobId"], job["jobId"]);
+    assert_ne!(pad.finish(&pad.submit(&asked))["jobId"], job["jobId"]);
     server.stop();
-    assert_eq!(home.json(&["replay"])["compared"]["aliases"], 7);
+    assert_eq!(home.json(&["replay"])["compared"]["aliases"], 10);
 }
 
 #[test]

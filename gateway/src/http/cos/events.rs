@@ -1,9 +1,18 @@
 //! The event stream. A stored event may give several frames, and each of those has an id of its own:
 //! the event's cursor, followed in all but the last by a dot and the frame's number.
 
+use std::collections::HashMap;
+
 use axum::{extract::State, http::HeaderMap, response::Response};
 use cos_actors::{Delta, Feed, FeedItem, Runtime, Start, Stored, Subscription};
-use cos_engine::{ids::Seq, log::LogError, refusal::Error, system::Cursor};
+use cos_engine::{
+    event::Event,
+    ids::{Seq, TurnId},
+    log::LogError,
+    refusal::Error,
+    system::Cursor,
+    turn,
+};
 use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::json;
@@ -20,13 +29,19 @@ pub struct Resume {
     last_event_id: Option<String>,
 }
 
-struct Frames(Vec<Frame>);
+struct Frames {
+    frames: Vec<Frame>,
+    /// If it is a turn's event, the leg that it is in.
+    leg: Option<TurnId>,
+}
 
 struct Reader {
     runtime: Runtime,
     feed: Feed,
     /// The event that the client was cut off in, and how many of its frames it has.
     has: (Seq, usize),
+    /// The present leg of each unfinished turn, for its tokens.
+    legs: HashMap<TurnId, TurnId>,
 }
 
 pub async fn events(
@@ -43,7 +58,7 @@ pub async fn events(
     let feed =
         runtime.subscribe(&caller, Subscription { start, deltas: true, ..Subscription::default() }).await?;
     // No kind of event says that the feed has failed. The client finds out when it connects again.
-    let batches = stream::unfold(Reader { runtime, feed, has }, async |mut reader| {
+    let batches = stream::unfold(Reader { runtime, feed, has, legs: HashMap::new() }, async |mut reader| {
         Some((stream::iter(reader.next().await.ok()??), reader))
     });
     Ok(sse::respond(batches.flatten()))
@@ -64,22 +79,32 @@ impl Reader {
             None => return Ok(None),
             Some(FeedItem::Caption(_)) => Vec::new(),
             Some(FeedItem::Delta(Delta { turn, attempt, offset, text })) => {
+                let turn = self.legs.get(&turn).unwrap_or(&turn);
                 let token = json!({ "kind": "token", "turn_id": turn, "text": text, "attempt": attempt, "offset": offset });
                 vec![Frame::data(&token)]
             }
             Some(FeedItem::Stored(stored)) => {
                 let had = if stored.record.seq() == self.has.0 { self.has.1 } else { 0 };
-                stored.shared(|| encode(&self.runtime, &stored))?.0.iter().skip(had).cloned().collect()
+                let encoded = stored.shared(|| encode(&self.runtime, &stored))?;
+                match (stored.about.zip(encoded.leg), &stored.event) {
+                    (Some((id, _)), Event::Turn(turn::Event::Ended { .. })) => {
+                        self.legs.remove(&id);
+                    }
+                    (leg, _) => self.legs.extend(leg.filter(|(id, leg)| id != leg)),
+                }
+                encoded.frames.iter().skip(had).cloned().collect()
             }
         }))
     }
 }
 
 fn encode(runtime: &Runtime, stored: &Stored) -> Result<Frames, LogError> {
-    let (cursor, events) = (runtime.cursor(stored.record.seq()), frames::of(&**runtime.log(), stored)?);
+    let (cursor, (events, leg)) =
+        (runtime.cursor(stored.record.seq()), frames::of(&**runtime.log(), stored)?);
     let frame = |(nth, event)| match nth == events.len() {
         true => Frame::new(Some(&cursor), None, event),
         false => Frame::new(Some(&format_args!("{cursor}.{nth}")), None, event),
     };
-    Ok(Frames((1..).zip(events.iter().map(|event| event as &dyn std::fmt::Display)).map(frame).collect()))
+    let frames = (1..).zip(events.iter().map(|event| event as &dyn std::fmt::Display)).map(frame).collect();
+    Ok(Frames { frames, leg })
 }

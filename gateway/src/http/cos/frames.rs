@@ -3,30 +3,34 @@
 
 use cos_actors::Stored;
 use cos_engine::{
-    driver::Folded,
     event::Event,
-    ids::EndpointId,
+    ids::{EndpointId, TurnId},
     journal::Records,
     log::LogError,
+    machine::Machine,
+    record::Entity,
     turn::{self, Call, Flaw, Origin, State, Status, Turn},
 };
 use serde_json::{Value, json};
 
-use super::{endpoint, opening, views};
+use super::{endpoint, legs::Legs, opening, views};
 
 const TASK_WORDS: usize = 6;
 const TASK_LETTERS: usize = 80;
 const RESULT_LETTERS: usize = 120;
 
-pub fn of(log: &dyn Records, stored: &Stored) -> Result<Vec<Value>, LogError> {
+/// With a turn's event comes the id of the leg that it is in.
+pub fn of(log: &dyn Records, stored: &Stored) -> Result<(Vec<Value>, Option<TurnId>), LogError> {
     let header = &stored.record.header;
-    match (&stored.event, stored.turn(log)?) {
-        (Event::Turn(event), Some(turn)) => {
-            let before = Folded::<Turn>::load_until(log, turn.id, header.seq.previous())?.state;
-            Ok(of_turn(&before, event, &turn))
+    match (&stored.event, &header.entity) {
+        (Event::Turn(event), Entity::Turn(id)) => {
+            let before = Legs::read(log, *id, header.previous.unwrap_or_default())?;
+            let (leg, mut turn) = (before.next_id(), before.turn.clone());
+            turn.evolve(header, event.clone());
+            Ok((of_turn(&before.turn, event, &turn, leg), Some(leg)))
         }
-        (Event::Views(event), _) => Ok(views::change(log, header, event)?.into_iter().collect()),
-        _ => Ok(Vec::new()),
+        (Event::Views(event), _) => Ok((views::change(log, header, event)?.into_iter().collect(), None)),
+        _ => Ok((Vec::new(), None)),
     }
 }
 
@@ -42,7 +46,7 @@ pub fn model(turn: &Turn) -> &str {
     turn.model().map_or("none", |model| model.as_str())
 }
 
-fn of_turn(before: &Turn, event: &turn::Event, turn: &Turn) -> Vec<Value> {
+fn of_turn(before: &Turn, event: &turn::Event, turn: &Turn, leg: TurnId) -> Vec<Value> {
     use turn::Event::*;
     let state = |state| json!({ "kind": "state", "state": state });
     let is_relayed = matches!(event, Relayed { .. });
@@ -57,14 +61,14 @@ fn of_turn(before: &Turn, event: &turn::Event, turn: &Turn) -> Vec<Value> {
     for (index, call) in turn.numbered_calls() {
         let status = tool_status(call);
         if status.is_some() && status != before.call(index).and_then(tool_status) {
-            frames.push(tool(turn, index, call));
+            frames.push(tool(turn, leg, index, call));
         }
     }
     let Some(text) = turn.last_word().filter(|_| turn.state() != before.state()) else { return frames };
 
     let is_reply = turn.state() == State::Completed && turn.relay.is_none();
     frames.extend(is_reply.then(|| state("speaking")));
-    frames.push(message(turn, text));
+    frames.push(message(turn, leg, text));
     frames.push(match turn.state() {
         State::Failed => json!({ "kind": "state", "state": "blocked", "reason": reason(turn) }),
         _ => state("idle"),
@@ -76,9 +80,11 @@ pub fn reason(turn: &Turn) -> &str {
     turn.ended.as_ref().and_then(|ended| ended.error.as_deref()).map_or("the turn failed", String::as_str)
 }
 
-fn message(turn: &Turn, text: String) -> Value {
-    let mut message = json!({ "kind": "message", "turn_id": turn.id, "text": text, "final": true, "endpoint": endpoint(turn) });
-    let is_elsewhere = endpoint(turn).is_some_and(|it| ![EndpointId::HOST, EndpointId::LOCAL].contains(it));
+fn message(turn: &Turn, leg: TurnId, text: String) -> Value {
+    let endpoint = turn.label.as_ref().or(endpoint(turn));
+    let mut message =
+        json!({ "kind": "message", "turn_id": leg, "text": text, "final": true, "endpoint": endpoint });
+    let is_elsewhere = endpoint.is_some_and(|it| ![EndpointId::HOST, EndpointId::LOCAL].contains(it));
     if is_elsewhere && turn.accepted.as_ref().is_some_and(|accepted| accepted.origin == Origin::Voice) {
         message["speak"] = true.into();
     }
@@ -102,13 +108,13 @@ fn tool_status(call: &Call) -> Option<&'static str> {
     })
 }
 
-fn tool(turn: &Turn, index: u16, call: &Call) -> Value {
+fn tool(turn: &Turn, leg: TurnId, index: u16, call: &Call) -> Value {
     let mut frame = json!({
         "kind": "tool",
         "name": turn.tool_name(index),
         "status": tool_status(call),
         "summary": summary(call),
-        "turn_id": turn.id,
+        "turn_id": leg,
     });
     if call.stage == turn::Stage::Gated {
         frame["gate_id"] = json!(call.gate);

@@ -5,6 +5,7 @@ mod devices;
 mod events;
 mod frames;
 mod glance;
+mod legs;
 mod status;
 mod talk;
 mod traces;
@@ -46,9 +47,10 @@ fn accepted(turn: TurnId) -> Accepted {
     Ok((StatusCode::ACCEPTED, Json(json!({ "turn_id": turn }))))
 }
 
-/// The name that its client knows itself by.
+/// The name that its client knows itself by. The label `host` serves only to route the reply.
 fn endpoint(turn: &Turn) -> Option<&EndpointId> {
-    turn.label.as_ref().or(turn.accepted.as_ref().map(|accepted| &accepted.endpoint))
+    let label = turn.label.as_ref().filter(|label| **label != EndpointId::HOST);
+    label.or(turn.accepted.as_ref().map(|accepted| &accepted.endpoint))
 }
 
 /// An id that could be no turn's is as unknown as any other.

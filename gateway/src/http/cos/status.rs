@@ -12,7 +12,7 @@ use cos_engine::{
 };
 use serde_json::{Value, json};
 
-use super::{endpoint, frames};
+use super::frames;
 use crate::{
     http::{Json, Reply, Who, outcome},
     limits,
@@ -94,7 +94,7 @@ fn gate(runtime: &Runtime, gate: &Gate) -> Result<Value, LogError> {
     let Some(call) = turn.call(gate.call.index) else { return Ok(Value::Null) };
     let mut pending = outcome::gate(gate.id, call);
     pending["turn_id"] = json!(turn.id);
-    pending["endpoint"] = json!(endpoint(&turn));
+    pending["endpoint"] = json!(gate.endpoint);
     pending["summary"] = json!(call.arguments);
     pending["reason"] = gate.reason(turn.tainted).into();
     pending["expires_at"] = gate.expires.to_string().into();

@@ -1,16 +1,22 @@
 //! Saying something, and reading what was said.
 
 use axum::{extract::State, http::StatusCode};
-use cos_actors::{Caller, Runtime, Submit, TurnQuery};
+use cos_actors::{Caller, Repeats, Runtime, Said, Speaker, Submit};
 use cos_engine::{
     endpoint::Role,
-    ids::EndpointId,
+    ids::{EndpointId, Seq},
+    journal::Records,
+    log::LogError,
     turn::{Origin, Turn},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Accepted, accepted, endpoint, limit, turn_id};
+use super::{
+    Accepted, accepted, endpoint,
+    legs::{self, Legs},
+    limit,
+};
 use crate::{
     http::{Fault, IdempotencyKey, Json, Path, Query, Reply, Who, outcome},
     limits,
@@ -52,13 +58,18 @@ pub async fn utterance(
         let message = format!("the text is {letters} characters, over the limit of {most}; shorten it");
         return Err(Fault::new(StatusCode::BAD_REQUEST, "too_long", message));
     }
-    let label = label(&caller, endpoint)?;
+    let repeats = if idempotency_key.is_empty() { Repeats::Recent } else { Repeats::Nothing };
+    let speaker = Speaker { label: label(&runtime, &caller, endpoint)?, repeats };
     let submit = Submit { text, idempotency_key, origin: source, ..Submit::default() };
-    accepted(runtime.say(&caller, submit, label).await?.turn.id)
+    accepted(runtime.say(&caller, submit, speaker).await?.turn.id)
 }
 
-pub async fn push_to_talk(Who(caller): Who, Json(button): Json<Button>) -> Reply {
-    label(&caller, button.endpoint)?;
+pub async fn push_to_talk(
+    State(runtime): State<Runtime>,
+    Who(caller): Who,
+    Json(button): Json<Button>,
+) -> Reply {
+    label(&runtime, &caller, button.endpoint)?;
     let is_here = matches!(caller.rights.role, Role::Host | Role::Local);
     caller.require(is_here, "use the server's own microphone")?;
     let message =
@@ -68,11 +79,22 @@ pub async fn push_to_talk(Who(caller): Who, Json(button): Json<Button>) -> Reply
 
 pub async fn turns(State(runtime): State<Runtime>, Who(caller): Who, Query(newest): Query<Newest>) -> Reply {
     let limit = limit(newest.limit, limits::DEFAULT_TURN_ROWS, limits::TURN_ROWS)?;
-    let page = runtime.turns(&caller, TurnQuery { limit: Some(limit), ..TurnQuery::default() }).await?;
-    let mut rows: Vec<_> =
-        page.turns.iter().flat_map(|turn| rows(turn).into_iter().rev()).take(limit).collect();
-    rows.reverse();
-    Ok(Json(json!({ "turns": rows })))
+    let (turns, log) = (runtime.active_turns(&caller, limit).await?, runtime.log().clone());
+    let read = tokio::task::spawn_blocking(move || {
+        let (mut all, mut bytes) = (Vec::new(), 0);
+        for turn in turns {
+            all.extend(rows(&*log, &turn)?);
+            bytes += turn.size();
+            if bytes > cos_engine::limits::PAGE_BYTES {
+                break;
+            }
+        }
+        Ok::<_, LogError>(all)
+    });
+    let mut rows = read.await.map_err(|_| LogError::Closed)??;
+    rows.sort_by_key(|(seq, _)| *seq);
+    let newest = rows.split_off(rows.len().saturating_sub(limit));
+    Ok(Json(json!({ "turns": newest.into_iter().map(|(_, row)| row).collect::<Value>() })))
 }
 
 pub async fn turn(
@@ -81,31 +103,38 @@ pub async fn turn(
     Path(id): Path<String>,
     Query(Patience { wait }): Query<Patience>,
 ) -> Reply {
-    let turn = runtime.turn(&caller, turn_id(&id)?, wait).await?;
+    let (id, turn) = legs::find(&runtime, &caller, &id, wait).await?;
+    let Said { turn, resumed } = runtime.what_came_of(&caller, turn).await?;
     let mut outcome = outcome::of(&turn);
+    outcome["turn_id"] = json!(id);
+    outcome["continues"] = json!((id != turn.id).then_some(turn.id));
     outcome["message"] = turn.last_word().into();
-    outcome["resumed"] = json!(runtime.resumed_by(&caller, &turn).await?);
+    outcome["resumed"] = json!(resumed);
+    outcome["gates_so_far"] = Legs::read(&**runtime.log(), turn.id, turn.seq)?.gates.into();
     Ok(Json(outcome))
 }
 
 /// A token says who is calling. Without one, a client may give itself a name.
-fn label(caller: &Caller, claimed: Option<String>) -> Reply<Option<EndpointId>> {
+fn label(runtime: &Runtime, caller: &Caller, claimed: Option<String>) -> Reply<Option<EndpointId>> {
     let claimed: Option<EndpointId> =
         claimed.map(|name| name.parse()).transpose().map_err(Fault::malformed)?;
     let other = claimed.filter(|name| *name != caller.endpoint);
     caller.require(other.is_none() || caller.rights.role == Role::Local, "speak as another endpoint")?;
+    let is_taken = other.as_ref().is_some_and(|name| *name != EndpointId::HOST && runtime.holds_token(name));
+    caller.require(!is_taken, "take the name of an endpoint that has a token; send that token")?;
     Ok(other)
 }
 
-/// None of a turn that is forgotten.
-fn rows(turn: &Turn) -> Vec<Value> {
-    let Some(accepted) = turn.accepted.as_ref().filter(|it| it.request.is_some()) else { return Vec::new() };
-    let answered = turn.ended.as_ref().map_or(accepted.time, |ended| ended.time);
-    let said = [("user", Some(turn.text().into()), accepted.time), ("assistant", turn.last_word(), answered)];
-    let row = |(role, text, time): (_, Option<String>, _)| {
-        Some(
-            json!({ "turn_id": turn.id, "role": role, "endpoint": endpoint(turn), "text": text?, "ts": format!("{time}") }),
-        )
+/// Each with its record. A turn that is forgotten has none.
+fn rows(log: &dyn Records, turn: &Turn) -> Result<Vec<(Seq, Value)>, LogError> {
+    let Some(accepted) = turn.accepted.as_ref().filter(|it| it.request.is_some()) else {
+        return Ok(Vec::new());
     };
-    said.into_iter().filter_map(row).collect()
+    let row = |id, role, text: &str, time| json!({ "turn_id": id, "role": role, "endpoint": endpoint(turn), "text": text, "ts": format!("{time}") });
+    let rests = Legs::read(log, turn.id, turn.seq)?.rests;
+    let replies = rests.iter().map(|rest| (rest.seq, row(rest.id, "assistant", &rest.text, rest.time)));
+    Ok([(accepted.seq, row(turn.id, "user", turn.text(), accepted.time))]
+        .into_iter()
+        .chain(replies)
+        .collect())
 }

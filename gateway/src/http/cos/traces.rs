@@ -6,18 +6,19 @@ use std::{
 };
 
 use axum::{extract::State, http::StatusCode};
-use cos_actors::{Runtime, TurnQuery};
+use cos_actors::Runtime;
 use cos_engine::{
+    broker::{Broker, Verdict},
     ids::{Seq, Time},
     journal::Records,
-    log::LogError,
+    log::{Log, LogError},
     prompt::Preamble,
     turn::{self, Call, Event, Relay, Status, Turn},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{endpoint, frames, limit, turn_id};
+use super::{endpoint, frames, legs, limit};
 use crate::{
     http::{Fault, Json, Path, Query, Reply, Who},
     limits,
@@ -39,41 +40,40 @@ pub async fn traces(State(runtime): State<Runtime>, Who(caller): Who, Query(rang
     // A plus that was not escaped arrives as a space.
     let since = range.since.map(|since| since.replace(' ', "+").parse::<jiff::Timestamp>()).transpose();
     let since = since.map_err(|_| Fault::malformed("`since` must be a time such as 2027-02-03T08:15:30Z"))?;
-    let (mut turns, mut query) = (Vec::new(), TurnQuery { limit: Some(limit), ..TurnQuery::default() });
-    while turns.len() < limit {
-        let page = runtime.turns(&caller, query.clone()).await?;
-        turns.extend(page.turns.into_iter().filter(Turn::is_at_rest));
-        let Some(next) = page.next else { break };
-        query.before = Some(next);
-    }
+    let mut turns = runtime.active_turns(&caller, limit).await?;
+    turns.retain(Turn::is_at_rest);
     let mut traces = describe(&runtime, turns).await?;
     traces.retain(|(time, _)| since.is_none_or(|since| time.timestamp() >= since));
     traces.reverse();
     traces.sort_by_key(|(time, _)| *time);
-    let newest = traces.split_off(traces.len().saturating_sub(limit));
-    Ok(Json(json!({ "traces": newest.into_iter().map(|(_, trace)| trace).collect::<Value>() })))
+    Ok(Json(json!({ "traces": traces.into_iter().map(|(_, trace)| trace).collect::<Value>() })))
 }
 
 pub async fn trace(State(runtime): State<Runtime>, Who(caller): Who, Path(id): Path<String>) -> Reply {
-    let turn = runtime.turn(&caller, turn_id(&id)?, false).await?;
+    let (id, turn) = legs::find(&runtime, &caller, &id, false).await?;
     let trace = describe(&runtime, [turn].into_iter().filter(Turn::is_at_rest).collect()).await?.pop();
     let unfinished =
         || Fault::new(StatusCode::NOT_FOUND, "unfinished", "the turn still runs; ask again soon");
-    Ok(Json(trace.ok_or_else(unfinished)?.1))
+    let (_, mut trace) = trace.ok_or_else(unfinished)?;
+    trace["turn_id"] = json!(id);
+    Ok(Json(trace))
 }
 
 /// Each with the time at which its turn came to rest.
 async fn describe(runtime: &Runtime, turns: Vec<Turn>) -> Reply<Vec<(Time, Value)>> {
     let (log, ids) = (runtime.log().clone(), runtime.tool_ids());
     let described = tokio::task::spawn_blocking(move || {
-        let mut tracer = Tracer { log: &*log, ids, offers: HashMap::new() };
+        let mut tracer = Tracer { log: &log, ids, offers: HashMap::new() };
         turns.iter().map(|turn| tracer.trace(turn)).collect::<Result<_, _>>()
     });
-    Ok(described.await.map_err(|_| LogError::Closed)??)
+    let traces = described.await.map_err(|_| LogError::Closed)??;
+    // A verdict that they tell of may not be on disk yet.
+    runtime.log().durable(runtime.log().last()).await?;
+    Ok(traces)
 }
 
 struct Tracer<'a> {
-    log: &'a dyn Records,
+    log: &'a Log,
     /// By the names that models see.
     ids: HashMap<String, String>,
     /// The tools in each version of the schemas.
@@ -97,11 +97,7 @@ impl Tracer<'_> {
             let digest = format!("{:.16}", action.digest.to_string());
             Some(json!({ "name": action.tool, "args_digest": digest, "ok": is_ok, "ms": ran.as_millis() }))
         });
-        let relayed = turn.relay.as_ref().and_then(|it| match &it.0 {
-            Relay::Approved(_, tool) => Some(format!("{tool}:confirmed")),
-            Relay::Denied(_, tool) => Some(format!("{tool}:cancelled")),
-            _ => None,
-        });
+        let relayed = self.relayed(turn)?;
         let cost_micros: u64 = turn.rounds.iter().filter_map(|round| round.usage?.cost_micros).sum();
         let trace = json!({
             "turn_id": turn.id,
@@ -120,6 +116,20 @@ impl Tracer<'_> {
             "failed": turn.state() == turn::State::Failed,
         });
         Ok((timing.rested, trace))
+    }
+
+    /// What the broker really decided at the gate that its words were for.
+    fn relayed(&self, turn: &Turn) -> Result<Option<String>, LogError> {
+        let Some((Relay::Approved(gate, tool) | Relay::Denied(gate, tool), _)) = turn.relay.as_deref() else {
+            return Ok(None);
+        };
+        let settled = self.log.settlement(*gate)?.map_or(Ok(None), |seq| Broker::gate_at(self.log, seq))?;
+        let outcome = match settled.and_then(|gate| gate.verdict()) {
+            None => "held",
+            Some(Verdict::Approved | Verdict::Happened) => "confirmed",
+            Some(_) => "cancelled",
+        };
+        Ok(Some(format!("{tool}:{outcome}")))
     }
 
     fn timing(&self, turn: &Turn) -> Result<Timing, LogError> {

@@ -8,7 +8,7 @@ use axum::{
     http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
 };
-use cos_actors::{Runtime, Submit};
+use cos_actors::{Runtime, Speaker, Submit};
 use cos_engine::turn::{self, Turn};
 use serde_json::{Value, json};
 
@@ -50,12 +50,13 @@ async fn complete(
     Json(chat): Json<Chat>,
 ) -> Reply<Response> {
     let text = chat.request()?;
+    let mut speaker = Speaker::default();
     if idempotency_key.is_empty() {
         let is_retry = headers.get(RETRY_COUNT).is_some_and(|count| count != "0");
-        idempotency_key = runtime.key_by_content(&caller, &chat.transcript(), is_retry)?;
+        (idempotency_key, speaker.repeats) = runtime.key_by_content(&caller, &chat.transcript(), is_retry)?;
     }
     let submit = Submit { text, idempotency_key, wait: !chat.is_streamed(), ..Submit::default() };
-    let said = runtime.say(&caller, submit, None).await?;
+    let said = runtime.say(&caller, submit, speaker).await?;
     let created = said.turn.accepted.as_ref().map(|accepted| accepted.time.timestamp().as_second());
     let envelope = json!({ "id": format!("chatcmpl-{}", said.turn.id), "created": created, "model": MODEL });
     // After a yes, the reply is that of the turn which it lets go on.

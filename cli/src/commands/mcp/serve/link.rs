@@ -57,7 +57,7 @@ impl Link {
         Ok(body)
     }
 
-    /// An endpoint that does not exist yet is added, without the right to answer gates.
+    /// An endpoint that has never existed is added, without the right to answer gates.
     async fn enrol(&self, address: SocketAddr) -> Result<Token> {
         let name = &self.endpoint;
         let token = match self.home.token(name)? {
@@ -67,6 +67,7 @@ impl Link {
                     name: name.to_string(),
                     role: v1::Role::Program.into(),
                     may_answer: false,
+                    unless_revoked: true,
                 };
                 let token = Token(
                     Client::new(&self.home, address)?.endpoints().add(request).await?.into_inner().token,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use cos_engine::ids::{GateId, TurnId};
 use rmcp::model::{JsonObject, Tool, ToolAnnotations, object};
 use serde::Deserialize;
@@ -69,7 +69,8 @@ impl Name {
                 json!({ "turn_id": text, "timeout_s": wait }),
             ),
             Self::Confirm => (
-                "Answers the gate of one of your own turns. It is refused unless the owner has granted that.",
+                "Answers the gate of one of your own turns. It is refused unless the owner has granted that. \
+                 Give `gate_id` once the turn has had more than one gate.",
                 &["turn_id", "decision"],
                 json!({ "turn_id": text, "decision": { "enum": ["yes", "no"] }, "gate_id": text, "timeout_s": wait }),
             ),
@@ -128,13 +129,16 @@ impl Name {
 
 async fn confirm(link: &Link, turn: TurnId, gate: Option<GateId>, decision: Option<String>) -> Result<()> {
     let decision = decision.filter(|it| it == "yes" || it == "no").context("`decision` must be yes or no")?;
-    let mut gates = gates_of(link, turn).await?;
-    gates.retain(|it| gate.is_none_or(|gate| it["gate_id"] == gate.to_string()));
-    let gate = match &gates[..] {
-        [] => bail!("that turn waits at no such gate; cos.wait gives what has come of it"),
-        [gate] => &gate["gate_id"],
-        _ => bail!("that turn waits at {} gates; say which with `gate_id`", gates.len()),
-    };
+    let turn = link.get(&format!("turns/{turn}")).await?;
+    // Without its id, a yes that is sent again would approve the next gate, which nobody has seen.
+    let so_far = turn["gates_so_far"].as_u64().unwrap_or_default();
+    ensure!(
+        gate.is_some() || so_far <= 1,
+        "that turn has had {so_far} gates; say which with `gate_id`, which cos.wait gives"
+    );
+    let mut open = turn["gates"].as_array().into_iter().flatten().map(|it| &it["gate_id"]);
+    let gate = open.find(|it| gate.is_none_or(|gate| **it == gate.to_string()));
+    let gate = gate.context("that turn waits at no such gate; cos.wait gives what has come of it")?;
     link.post("answer", "", &json!({ "kind": "gate", "id": gate, "value": decision })).await.map(drop)
 }
 
@@ -161,6 +165,7 @@ async fn outcome(link: &Link, mut turn: TurnId, patience: Duration) -> Result<Va
         );
     };
     let outcome = outcome.with_context(|| format!("cannot follow turn {turn}"))?;
+    let turn = Option::deserialize(&outcome["continues"])?.unwrap_or(turn);
     let status = match outcome["state"].as_str() {
         Some("completed") => "ok",
         Some("waiting") => "held",
