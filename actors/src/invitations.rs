@@ -43,12 +43,17 @@ struct Open {
 impl Invitations {
     /// Gives its code, which replaces any earlier one for that endpoint.
     pub fn add(&mut self, invitation: Invitation, entropy: &dyn Entropy) -> String {
-        self.0.retain(|open| open.invitation.endpoint != invitation.endpoint);
+        self.withdraw(&invitation.endpoint);
         self.0.drain(..(self.0.len() + 1).saturating_sub(limits::PAIRING_CODES));
         let letters = entropy.bytes::<8>().map(|byte| char::from(ALPHABET[usize::from(byte % 32)]));
         let code = String::from_iter(letters);
         self.0.push(Open { invitation, code: code_hash(&code), misses: 0, nonce: None, is_delivered: false });
         code
+    }
+
+    /// Claimed or not, its code gives no token from here on.
+    pub fn withdraw(&mut self, endpoint: &EndpointId) {
+        self.0.retain(|open| open.invitation.endpoint != *endpoint);
     }
 
     pub fn has_one_for(&self, endpoint: &EndpointId, now: Time) -> bool {

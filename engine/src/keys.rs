@@ -67,6 +67,11 @@ impl Keys {
         MeetingId(self.hash(&["meeting", endpoint.as_str(), key]))
     }
 
+    /// Of a meeting that all the owner's devices know by one key.
+    pub fn shared_meeting_id(&self, key: &str) -> MeetingId {
+        MeetingId(self.hash(&["shared meeting", key]))
+    }
+
     pub fn voice_id(&self, name: &str) -> VoiceId {
         VoiceId(self.hash(&["voice", &name.trim().to_lowercase()]))
     }

@@ -124,6 +124,10 @@ pub const MEETING_CHUNKS: u32 = 100_000;
 pub const MEETING_LENGTH: Duration = Duration::from_secs(12 * 60 * 60);
 pub const MEETING_BYTES: u64 = 16 << 30;
 pub const UNFINISHED_MEETINGS: usize = 1024;
+/// The drafts of a query are looked for among this many of the newest recordings,
+pub const RECORDINGS_BEHIND_QUERY: usize = 32;
+/// and its endpoint's previous turn among this many turns.
+pub const TURNS_BEHIND_QUERY: usize = 256;
 /// Of a meeting's title, and of a speaker's name.
 pub const NAME_BYTES: usize = 512;
 pub const MEETING_VOICES: usize = 32;

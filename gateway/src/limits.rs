@@ -34,7 +34,7 @@ pub const STREAMS_PER_CONNECTION: u32 = 1024;
 /// Of a request's first line and headers.
 pub const HEAD_BYTES: usize = 64 << 10;
 pub const HEADERS: usize = 100;
-/// For a new connection's handshake and the head of its first request.
+/// For a new connection's handshake and the head of its first request, or HTTP/2's preface.
 pub const FIRST_HEAD: Duration = Duration::from_secs(10);
 /// For the head of each later request, and so also how long HTTP/1 may idle.
 pub const NEXT_HEAD: Duration = Duration::from_secs(30);

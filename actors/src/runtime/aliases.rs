@@ -5,8 +5,8 @@ use std::sync::Arc;
 use cos_engine::{
     alias::{Alias, Book, Era, Eras, Job, Preferences, Shown, Tag},
     driver::Folded,
-    endpoint::{Command, Endpoint},
-    ids::{JobId, MessageNumber, Time, TurnId},
+    endpoint::{Command, Endpoint, Rights},
+    ids::{EndpointId, JobId, MessageNumber, Time, TurnId},
     journal::{Journal, Records},
     log::LogError,
     record::{Entity, Record},
@@ -27,33 +27,36 @@ impl Runtime {
         preferences: Preferences,
     ) -> Result<Turn, Error> {
         let era = self.eras(caller).await?.current();
-        let mut is_repeat = false;
+        let mut repeated = None;
         if let Some(job) = tag.job {
             submit.idempotency_key = format!("job {} {}", job.id, job.generation);
-            is_repeat = match self.latest_generation(caller, job.id)? {
-                None => false,
+            match self.job_up_to(caller, job.id, u32::MAX)? {
                 Some((latest, _)) if job.generation <= latest => {
-                    self.job(caller, job)?.ok_or(Refusal::JobGenerationOutOfOrder(latest))?;
-                    true
+                    repeated = Some(self.job(caller, job)?.ok_or(Refusal::JobGenerationOutOfOrder(latest))?);
                 }
-                Some((latest, turn)) if turn.ended.is_none() => {
+                Some((latest, turn)) if self.load_turn(turn)?.ended.is_none() => {
                     return Err(self.settled(Refusal::JobGenerationActive(latest)).await?.into());
                 }
-                Some(_) => false,
-            };
+                _ => {}
+            }
         }
-        if tag.era != era.begun && !is_repeat {
+        if tag.era != era.begun && repeated.is_none() {
             return Err(self.settled(Refusal::MessageEraMismatch).await?.into());
         }
+        // A turn's id comes from its endpoint, so a repeat has to be made in the name of the first.
+        let first = repeated.map(|turn| self.load_turn(turn)).transpose()?.and_then(|turn| turn.accepted);
+        let author =
+            Caller { endpoint: first.map_or(caller.endpoint.clone(), |it| it.endpoint), ..caller.clone() };
         let wait = submit.wait;
-        let (id, mut submission) = self.submission(caller, submit)?;
+        let (id, mut submission) = self.submission(&author, submit)?;
         self.core.intake().tag(&mut submission, tag, preferences)?;
         self.accept(caller, id, submission, wait).await
     }
 
-    /// The turn of one of the caller's own jobs.
+    /// The turn of one of the caller's jobs. The owner's devices have theirs in common.
     pub fn job(&self, caller: &Caller, job: Job) -> Result<Option<TurnId>, LogError> {
-        self.turn_on_line(caller, Book::Job(job.id), job.generation.into())
+        let found = self.job_up_to(caller, job.id, job.generation)?;
+        Ok(found.filter(|(generation, _)| *generation == job.generation).map(|(_, turn)| turn))
     }
 
     pub async fn eras(&self, caller: &Caller) -> Result<Eras, LogError> {
@@ -69,7 +72,8 @@ impl Runtime {
     /// The caller's era, and the highest number that it knows any message of that era by.
     pub async fn message_counter(&self, caller: &Caller) -> Result<(Era, u64), LogError> {
         let era = self.eras(caller).await?.current();
-        let chosen = self.last_line(caller, Book::Numbers(era.begun), u64::MAX)?.map_or(0, |(line, _)| line);
+        let chosen =
+            self.last_line(&caller.endpoint, Book::Numbers(era.begun), u64::MAX)?.map_or(0, |(line, _)| line);
         let counted = self.core.log.position().last_number.0 - era.after.0;
         self.settled((era, chosen.max(counted))).await
     }
@@ -84,6 +88,21 @@ impl Runtime {
         self.turn(caller, id, false).await
     }
 
+    /// The era and number under which the caller knows a turn. It has no number if the one that it would
+    /// have by count is the caller's alias of another turn.
+    pub fn message_number(
+        &self,
+        caller: &Caller,
+        eras: &Eras,
+        turn: &Turn,
+    ) -> Result<(Era, Option<u64>), LogError> {
+        let (era, number) = eras.number(&caller.endpoint, turn);
+        let is_own = turn.accepted.as_ref().is_some_and(|accepted| accepted.endpoint == caller.endpoint);
+        let is_chosen = is_own && turn.tag.is_some_and(|tag| tag.number == Some(number));
+        let is_free = is_chosen || self.turn_on_line(caller, Book::Numbers(era.begun), number)?.is_none();
+        Ok((era, is_free.then_some(number)))
+    }
+
     /// Records that the caller is done with something, unless it has said so before.
     pub async fn dismiss(&self, caller: &Caller, shown: Shown) -> Result<(), Error> {
         if self.dismissed_at(caller, shown).await?.is_some() {
@@ -93,30 +112,62 @@ impl Runtime {
     }
 
     pub async fn dismissed_at(&self, caller: &Caller, shown: Shown) -> Result<Option<Time>, LogError> {
-        let Some((_, record)) = self.last_line(caller, Book::Dismissal(shown), 0)? else { return Ok(None) };
+        let Some((_, record)) = self.last_line(&caller.endpoint, Book::Dismissal(shown), 0)? else {
+            return Ok(None);
+        };
         self.core.log.durable(record.seq()).await.map(|()| Some(record.header.time))
     }
 
-    fn latest_generation(&self, caller: &Caller, id: JobId) -> Result<Option<(u32, Turn)>, LogError> {
-        let latest = self.last_line(caller, Book::Job(id), u64::MAX)?;
-        let Some((line, turn)) = latest.and_then(turn_of) else { return Ok(None) };
-        Ok(Some((line as u32, Folded::<Turn>::load(&*self.core.log, turn)?.state)))
+    /// The highest generation of a job up to this one, with its turn.
+    fn job_up_to(
+        &self,
+        caller: &Caller,
+        id: JobId,
+        generation: u32,
+    ) -> Result<Option<(u32, TurnId)>, LogError> {
+        let endpoints = if caller.rights.is_the_owner() {
+            self.core.log.endpoints()?
+        } else {
+            vec![caller.endpoint.clone()]
+        };
+        let mut highest = None;
+        for endpoint in endpoints {
+            let Some((line, turn)) =
+                self.last_line(&endpoint, Book::Job(id), generation.into())?.and_then(turn_of)
+            else {
+                continue;
+            };
+            if endpoint == caller.endpoint || self.is_the_owners(endpoint)? {
+                highest = highest.max(Some((line as u32, turn)));
+            }
+        }
+        Ok(highest)
+    }
+
+    /// Also once it has been revoked.
+    fn is_the_owners(&self, endpoint: EndpointId) -> Result<bool, LogError> {
+        let role = Folded::<Endpoint>::load(&*self.core.log, endpoint)?.state.role;
+        Ok(role.is_some_and(|role| Rights { role, may_answer: false }.is_the_owner()))
+    }
+
+    fn load_turn(&self, id: TurnId) -> Result<Turn, LogError> {
+        Ok(Folded::load(&*self.core.log, id)?.state)
     }
 
     fn turn_on_line(&self, caller: &Caller, book: Book, line: u64) -> Result<Option<TurnId>, LogError> {
-        let found = self.last_line(caller, book, line)?.and_then(turn_of);
+        let found = self.last_line(&caller.endpoint, book, line)?.and_then(turn_of);
         Ok(found.filter(|(found, _)| *found == line).map(|(_, turn)| turn))
     }
 
     /// The highest line of a book up to `line`, with the newest record that wrote it.
     fn last_line(
         &self,
-        caller: &Caller,
+        endpoint: &EndpointId,
         book: Book,
         line: u64,
     ) -> Result<Option<(u64, Arc<Record>)>, LogError> {
         let log = &self.core.log;
-        let found = log.alias_up_to(&Alias { endpoint: caller.endpoint.clone(), book, line })?;
+        let found = log.alias_up_to(&Alias { endpoint: endpoint.clone(), book, line })?;
         found.map(|(line, seq)| Ok((line, log.record(seq)?))).transpose()
     }
 }

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use cos_engine::{
     driver::Folded,
     ids::MeetingId,
-    journal::Records,
+    journal::{Journal, Records},
     log::LogError,
     meeting::{Command, Event, Job, Kind, Meeting, State},
     policy::Day,
+    ports::speech::Readiness,
     refusal::Error,
 };
 
@@ -23,6 +24,11 @@ pub struct MeetingCalendar<T> {
 }
 
 impl Runtime {
+    /// It is the same for all the owner's devices, so a phone that is paired again goes on with its meeting.
+    pub fn labelled_meeting_id(&self, key: &str) -> MeetingId {
+        self.core.log.sealing().0.shared_meeting_id(key)
+    }
+
     /// Begins it unless it has begun, and keeps `label` so that the client can be told of it by that.
     pub async fn begin_labelled(
         &self,
@@ -31,10 +37,10 @@ impl Runtime {
         label: &str,
     ) -> Result<MeetingId, Error> {
         require_owner(caller)?;
-        let (id, kind) = (self.meeting_id(caller, &new.key), new.kind);
+        let (id, kind) = (self.labelled_meeting_id(&new.key), new.kind);
         if !self.core.read_meeting(id, move |it| it.label.is_some() && it.kind() == kind).await? {
             let label = self.core.intake().name("label", label)?;
-            self.begin_meeting(caller, new).await?;
+            self.begin_as(caller, id, new).await?;
             self.change_meeting(id, Command::Label(label)).await?;
         }
         Ok(id)
@@ -71,13 +77,14 @@ impl Runtime {
         Ok(self.settled(calendar.await??).await?)
     }
 
-    /// False while any recording is held up by the recogniser. It says nothing of whose.
-    pub async fn is_hearing(&self) -> Result<bool, LogError> {
+    /// The recogniser's model, unless it is unusable or holds any recording up. It says nothing of whose.
+    pub async fn hearing(&self) -> Result<Option<Readiness>, LogError> {
         for id in self.core.unfinished_meetings() {
             if self.core.read_meeting(id, |it| it.troubles.contains_key(&Job::Recognise)).await? {
-                return Ok(false);
+                return Ok(None);
             }
         }
-        Ok(self.core.ports.meetings.is_some())
+        let readiness = self.core.ports.meetings.as_ref().map(|ports| ports.recogniser.readiness());
+        Ok(readiness.filter(|it| !matches!(it, Readiness::Unusable(_))))
     }
 }

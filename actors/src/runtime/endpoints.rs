@@ -27,7 +27,7 @@ impl Runtime {
         self.core.directory.find_token(|_, holder| holder.endpoint == *endpoint).is_some()
     }
 
-    /// This is the only time that the token is known.
+    /// This is the only time that the token is known. It ends any pairing code for that name.
     pub async fn add_endpoint(
         &self,
         caller: &Caller,
@@ -40,6 +40,7 @@ impl Runtime {
         if unless_revoked && let (Some(role), None) = (known.role, known.grant) {
             return Err(self.settled(Refusal::EndpointRevoked(id, role)).await?.into());
         }
+        self.core.invitations.lock().withdraw(&id);
         self.grant(id, rights).await
     }
 
@@ -49,10 +50,15 @@ impl Runtime {
         self.issue_token(id, Command::Rotate).await
     }
 
-    /// Its streams end at once.
+    /// Its streams end at once. So does its pairing code, which may be all that it has.
     pub async fn revoke_endpoint(&self, caller: &Caller, id: EndpointId) -> Result<(), Error> {
         caller.require_host("revoke endpoints")?;
-        self.durably::<Endpoint>(id, Command::Revoke).await
+        let was_invited = self.core.invitations.lock().has_one_for(&id, self.now());
+        self.core.invitations.lock().withdraw(&id);
+        match self.durably::<Endpoint>(id, Command::Revoke).await {
+            Err(Error::Refused(Refusal::UnknownEndpoint(_))) if was_invited => Ok(()),
+            outcome => outcome,
+        }
     }
 
     /// Those that hold a token, by name.

@@ -60,13 +60,22 @@ impl Runtime {
     }
 
     pub async fn begin_meeting(&self, caller: &Caller, new: NewMeeting) -> Result<MeetingId, Error> {
+        self.begin_as(caller, self.meeting_id(caller, &new.key), new).await
+    }
+
+    pub(super) async fn begin_as(
+        &self,
+        caller: &Caller,
+        id: MeetingId,
+        new: NewMeeting,
+    ) -> Result<MeetingId, Error> {
         let (core, NewMeeting { key, kind, title, started }) = (&self.core, new);
         require_owner(caller)?;
         Refusal::check_length("key", &key, limits::IDEMPOTENCY_KEY_BYTES)?;
         if key.is_empty() {
             return Err(Refusal::Empty("key").into());
         }
-        let (id, unfinished) = (self.meeting_id(caller, &key), core.unfinished_meetings());
+        let unfinished = core.unfinished_meetings();
         if unfinished.len() >= limits::UNFINISHED_MEETINGS && !unfinished.contains(&id) {
             return Err(Refusal::TooManyMeetings.into());
         }

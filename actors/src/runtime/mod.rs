@@ -5,6 +5,7 @@ mod aliases;
 mod captures;
 mod days;
 mod devices;
+mod drafts;
 mod endpoints;
 mod forgetting;
 mod gates;
@@ -31,7 +32,10 @@ use cos_engine::{
     log::{Audio, Log, LogError},
     machine::{Boot, Context},
     meeting::Meeting,
-    ports::model::{Download, ModelStatus},
+    ports::{
+        model::{Download, ModelStatus},
+        speech::Readiness,
+    },
     record::Entity,
     refusal::{Error, Refusal},
     system::{self, Cursor, Epochs, System},
@@ -213,6 +217,9 @@ impl Runtime {
             {
                 unsaved_meetings += usize::from(!is_saved);
                 problems.extend(own);
+            }
+            if let Some(Readiness::Unusable(why)) = speech.map(|ports| ports.recogniser.readiness()) {
+                problems.push(format!("Recordings are kept, and not transcribed: {why}"));
             }
             let voices = speech.and_then(|ports| ports.voiceprinter.as_ref()?.problem());
             problems.extend(voices.map(|problem| format!("Speakers are not told apart by voice: {problem}")));

@@ -40,7 +40,7 @@ pub enum Endpoint {
     List,
     /// Replace a token, and print the path of the file that holds the new one
     Rotate { name: EndpointId },
-    /// End a token, and its streams
+    /// End a token and its streams, or a pairing code
     Revoke { name: EndpointId },
 }
 

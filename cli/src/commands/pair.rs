@@ -19,9 +19,13 @@ use crate::{
     show::{Out, given, json_time, safe, timestamp},
 };
 
+/// For a server that has to withdraw a code.
+const PATIENCE: Duration = Duration::from_secs(5);
+
 /// `url` replaces the server's own addresses, for a device that comes through a proxy.
 pub async fn run(home: &Home, out: Out, request: v1::PairRequest, url: Option<String>) -> Result<()> {
-    Session::run(home, Purpose::Manage, out, async |session| {
+    let mut withdrawal = None;
+    let outcome = Session::run(home, Purpose::Manage, out, async |session| {
         ensure!(!session.is_temporary(), "a device pairs with a running server; start `cos serve` first");
         let client = session.client();
         let cursor = client.status().await?.cursor;
@@ -31,12 +35,25 @@ pub async fn run(home: &Home, out: Out, request: v1::PairRequest, url: Option<St
         }
         show(out, &pairing)?;
         if out.is_interactive() {
-            wait_for_device(client, cursor, &pairing).await?;
+            withdrawal = Some((client.endpoints(), v1::RevokeEndpointRequest { name: pairing.name.clone() }));
+            let paired = wait_for_device(client, cursor, &pairing).await;
+            withdrawal = None;
+            paired?;
             writeln!(io::stdout(), "Paired as {}.", pairing.name)?;
         }
         Ok(())
     })
-    .await
+    .await;
+    // Only a signal ends the wait with this still set.
+    let Some((mut endpoints, request)) = withdrawal else { return outcome };
+    let advice =
+        format!("stopped, and the code may still work; `cos endpoint revoke {}` ends it", request.name);
+    tokio::time::timeout(PATIENCE, endpoints.revoke(request))
+        .await
+        .ok()
+        .and_then(Result::ok)
+        .context(advice)?;
+    bail!("stopped; the code no longer works")
 }
 
 fn show(out: Out, pairing: &v1::Pairing) -> Result<()> {

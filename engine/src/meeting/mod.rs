@@ -159,6 +159,11 @@ impl Meeting {
         self.receipt.is_some() && !self.is_revised
     }
 
+    /// Whether it has had a save, other than the one that a meeting gets when its client has left it.
+    pub fn was_saved_on_request(&self) -> bool {
+        self.receipt.is_some() && !self.was_left
+    }
+
     /// Whether nothing is left of a save, and of these jobs after it, that a client could wait for.
     pub fn has_done(&self, jobs: &[Job]) -> bool {
         let is_left = |job| self.is_owed(job) && !self.troubles.contains_key(&job);

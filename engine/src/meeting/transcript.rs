@@ -87,6 +87,13 @@ impl Transcript {
         heard.into_iter().collect()
     }
 
+    /// Those of them that could be decoded.
+    pub fn decoded(&self, recording: &Recording) -> Vec<Range<u32>> {
+        let mut decoded: RangeSet<_> = self.heard(recording).into_iter().collect();
+        self.unreadable().into_iter().for_each(|run| decoded.remove(run));
+        decoded.into_iter().collect()
+    }
+
     pub fn first_unheard(&self) -> Option<&Range<Spot>> {
         self.unheard.first()
     }

@@ -46,6 +46,18 @@ pub trait Recogniser: Send + Sync {
     async fn recognise(&self, lane: Lane, window: Arc<[i16]>) -> Result<Heard, SpeechError>;
 
     fn download(&self) -> Option<Download>;
+
+    /// Of the committed lane's model. It loads nothing, and is quick.
+    fn readiness(&self) -> Readiness;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Readiness {
+    AtHand,
+    /// The first window downloads it.
+    ToDownload,
+    /// Its file is missing, or its last load failed. Each window tries again.
+    Unusable(SpeechError),
 }
 
 /// Work in one lane never delays the lanes above it.

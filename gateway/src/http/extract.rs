@@ -1,6 +1,6 @@
 //! The parts of a request, each refused with a [`Fault`] when it does not fit.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, fmt::Display};
 
 use axum::{
     body::Bytes,
@@ -66,8 +66,8 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Fault;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Fault> {
-        let query = serde_urlencoded::from_str(parts.uri.query().unwrap_or_default());
-        query
+        let fields = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(fields))
             .map(Self)
             .map_err(|problem| Fault::malformed(format!("the query string does not fit: {problem}")))
     }
@@ -95,10 +95,21 @@ impl<T: DeserializeOwned> Json<T> {
         if body.is_empty() { Ok(T::default()) } else { Self::parse(body) }
     }
 
-    fn parse(body: &[u8]) -> Result<T, Fault> {
-        serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body))
-            .map_err(|problem| Fault::malformed(format!("the JSON body does not fit: {problem}")))
+    /// For a body that is read as more than one type. `flatten` would lose the name of a bad field.
+    pub fn part_of(body: &Value) -> Result<T, Fault> {
+        serde_path_to_error::deserialize(body).map_err(misfit)
     }
+
+    fn parse(body: &[u8]) -> Result<T, Fault> {
+        let mut json =
+            serde_json::Deserializer::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
+        let parsed = serde_path_to_error::deserialize(&mut json).map_err(misfit)?;
+        json.end().map(|()| parsed).map_err(misfit)
+    }
+}
+
+fn misfit(problem: impl Display) -> Fault {
+    Fault::malformed(format!("the JSON body does not fit: {problem}"))
 }
 
 impl IntoResponse for Json<Value> {

@@ -22,6 +22,9 @@ use crate::{
     wire,
 };
 
+/// The glasses app sends no token to these, and might take a 401 to mean that it is unpaired.
+const ABSENT_PUBLIC_ROUTES: [&str; 2] = ["/api/diag/", "/api/tts/play/"];
+
 #[derive(Clone)]
 pub struct Router(axum::Router);
 
@@ -97,12 +100,14 @@ async fn serve(State(terms): State<Terms>, request: Request, handler: Next) -> R
 /// A stranger is told no more than that it needs a token.
 async fn no_route(runtime: Runtime, status: StatusCode, request: Request) -> Response {
     let head = request.into_parts().0;
-    let fault = match access::identify(&runtime, &head).await {
+    let is_public = ABSENT_PUBLIC_ROUTES.iter().any(|start| head.uri.path().starts_with(start));
+    let admitted = if is_public { Ok(()) } else { access::identify(&runtime, &head).await.map(drop) };
+    let fault = match admitted {
         Err(refusal) => refusal.into(),
-        Ok(_) if status == StatusCode::NOT_FOUND => {
+        Ok(()) if status == StatusCode::NOT_FOUND => {
             Fault::new(status, "no_such_route", "there is no such route")
         }
-        Ok(_) => {
+        Ok(()) => {
             let other = if head.method == Method::GET { Method::POST } else { Method::GET };
             Fault::new(status, "wrong_method", format!("this route takes no {}; try {other}", head.method))
         }

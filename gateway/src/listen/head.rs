@@ -14,6 +14,8 @@ use crate::{
     limits::{FIRST_HEAD, HEAD_BYTES, HEADERS},
 };
 
+const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+
 /// Gives what has been read, or a whole response that refuses it.
 pub async fn read(
     stream: &mut (impl AsyncRead + Unpin),
@@ -28,6 +30,9 @@ pub async fn read(
         };
         if is_http2(&bytes) {
             return Ok(Ok(bytes));
+        }
+        if HTTP2_PREFACE.starts_with(&bytes) {
+            continue;
         }
         // Parsing again at each byte of a long line would take the square of its length.
         if new.len() < bytes.len() && !new.contains(&b'\n') && bytes.len() <= HEAD_BYTES {
@@ -44,7 +49,7 @@ pub async fn read(
 }
 
 pub fn is_http2(head: &[u8]) -> bool {
-    head.starts_with(b"PRI * ")
+    head.starts_with(HTTP2_PREFACE)
 }
 
 fn response(fault: &Fault, head: &[u8]) -> String {

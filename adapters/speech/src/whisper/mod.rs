@@ -23,7 +23,7 @@ use async_trait::async_trait;
 use cos_engine::ports::{
     hub::Hub,
     model::Download,
-    speech::{Heard, Lane, Recogniser, SpeechError, WINDOW_SAMPLES},
+    speech::{Heard, Lane, Readiness, Recogniser, SpeechError, WINDOW_SAMPLES},
 };
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
@@ -72,6 +72,8 @@ struct Stock {
     highest_lane: Lane,
     slot: Slot<Model>,
     download: Mutex<Option<Download>>,
+    /// What its last load showed.
+    tried: Mutex<Option<Readiness>>,
 }
 
 impl Whisper {
@@ -93,6 +95,7 @@ impl Whisper {
                 highest_lane: lane,
                 slot: Slot::new(WHISPER_IDLE),
                 download: Mutex::default(),
+                tried: Mutex::default(),
             };
             routes.push(Route {
                 room: Arc::new(Semaphore::new(windows)),
@@ -135,6 +138,15 @@ impl Recogniser for Whisper {
     fn download(&self) -> Option<Download> {
         self.0.routes.iter().find_map(|route| *route.stock.download.lock())
     }
+
+    fn readiness(&self) -> Readiness {
+        let stock = &self.0.routes[Lane::Committed as usize].stock;
+        let tried = stock.tried.lock().clone();
+        match (stock.source.readiness(&*self.0.hub), tried) {
+            (missing @ Readiness::Unusable(_), _) => missing,
+            (expected, tried) => tried.unwrap_or(expected),
+        }
+    }
 }
 
 impl Shared {
@@ -150,7 +162,10 @@ impl Shared {
         let model = stock.slot.get(|| {
             let found = stock.source.find(&*self.hub, &|progress| *stock.download.lock() = Some(progress));
             *stock.download.lock() = None;
-            Model::load(found?, &self.config)
+            let loaded = found.and_then(|found| Model::load(found, &self.config));
+            *stock.tried.lock() =
+                Some(loaded.as_ref().err().cloned().map_or(Readiness::AtHand, Readiness::Unusable));
+            loaded
         })?;
         lanes::lower_priority(lane);
 

@@ -8,7 +8,7 @@ use std::{
 use cos_engine::ports::{
     hub::{FetchError, Hub, Wanted},
     model::Download,
-    speech::SpeechError,
+    speech::{Readiness, SpeechError},
 };
 
 use super::ggml;
@@ -55,6 +55,19 @@ impl Source {
         Self::Default(if has_gpu { LARGEST_FIRST[0] } else { SMALL })
     }
 
+    /// As far as can be told without reading a file.
+    pub fn readiness(&self, hub: &dyn Hub) -> Readiness {
+        let on_hub =
+            |name: &str| hub.cached(wanted(name)).map_or(Readiness::ToDownload, |_| Readiness::AtHand);
+        match self {
+            Self::Named(WhisperModel::File(path)) => path
+                .metadata()
+                .map_or_else(|error| Readiness::Unusable(unusable(path, &error)), |_| Readiness::AtHand),
+            Self::Named(WhisperModel::Hub(name)) => on_hub(name),
+            Self::Default(name) => on_hub(name),
+        }
+    }
+
     pub fn find(&self, hub: &dyn Hub, report: &dyn Fn(Download)) -> Result<Found, SpeechError> {
         let downloaded = match self {
             Self::Named(WhisperModel::File(path)) => return local(path),
@@ -97,12 +110,14 @@ fn fetch_or_smaller(
 }
 
 fn local(path: &Path) -> Result<Found, SpeechError> {
-    ggml::check(path).map_err(|error| {
-        SpeechError(format!(
-            "Could not use {} as a speech model: {error}. Name a ggml file of whisper.cpp, or a model on the hub \
-             such as \"{BASE}\".",
-            path.display()
-        ))
-    })?;
+    ggml::check(path).map_err(|error| unusable(path, &error))?;
     Ok(Found { name: path.file_name().unwrap_or_default().to_string_lossy().into(), path: path.into() })
+}
+
+fn unusable(path: &Path, error: &io::Error) -> SpeechError {
+    SpeechError(format!(
+        "Could not use {} as a speech model: {error}. Name a ggml file of whisper.cpp, or a model on the hub \
+         such as \"{BASE}\".",
+        path.display()
+    ))
 }

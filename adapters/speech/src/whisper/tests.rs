@@ -128,3 +128,19 @@ async fn a_repository_that_is_not_whisper_leaves_nothing_behind() {
         assert_eq!(fs::read_dir(hub.folder.path()).unwrap().count(), ggml::HUB_FILES.len());
     }
 }
+
+#[tokio::test]
+async fn readiness_is_known_before_any_load_and_then_follows_the_last_one() {
+    let hub = hub(&[]);
+    let missing = named(WhisperModel::File(hub.folder.path().join("missing.bin")), &hub);
+    assert!(matches!(missing.readiness(), Readiness::Unusable(why) if why.0.contains("missing.bin")));
+
+    let small = || named(WhisperModel::Hub("openai/whisper-small".into()), &hub);
+    let whisper = small();
+    assert_eq!(whisper.readiness(), Readiness::ToDownload);
+    let why = model_of(&whisper, Lane::Committed).await.unwrap_err();
+    assert_eq!(whisper.readiness(), Readiness::Unusable(SpeechError(why)));
+    hub.served.lock().push("small");
+    model_of(&whisper, Lane::Committed).await.unwrap();
+    assert_eq!([whisper.readiness(), small().readiness()], [Readiness::AtHand, Readiness::AtHand]);
+}

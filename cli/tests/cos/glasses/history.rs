@@ -27,6 +27,8 @@ fn a_number_that_the_app_chose_is_its_own_alias_of_the_permanent_one() {
     );
     assert_eq!([query(&pad, 1), home.json(&["turn", "1"])["text"].take()], ["from the desk"; 2]);
     assert_eq!([&app, &pad].map(|it| it.see("message-counter")["max"].take()), [300, 4]);
+    let listed = app.see("sessions/today/all-messages");
+    assert_eq!(json!(column(&listed["messages"], "no")), json!([null, 1, 300, 300]));
     assert_eq!(app.see("message/300")["response"], "You said: the same number again");
     let status = |number| app.get(&format!("/api/message/{number}")).status;
     assert_eq!(["0", "-1", "x", "299", "18446744073709551615"].map(status), [400, 400, 400, 404, 404]);

@@ -105,8 +105,8 @@ fn a_jobs_names_and_its_acknowledgement_outlast_a_kill_and_the_index() {
     let rerun = app.finish(&app.submit(&with(&asked, json!({ "generation": 5 }))));
     assert!(rerun["jobId"] != job["jobId"] && rerun["sessionId"] == job["sessionId"]);
     assert_eq!(app.submit(&asked), acknowledged);
-    let pad = App(Web::add(&home, &server, &["pad"]));
-    assert_ne!(pad.finish(&pad.submit(&asked))["jobId"], job["jobId"]);
+    let bot = App(Web::add(&home, &server, &["bot", "--role", "program"]));
+    assert_ne!(bot.finish(&bot.submit(&asked))["jobId"], job["jobId"]);
     server.stop();
     assert_eq!(home.json(&["replay"])["compared"]["aliases"], 10);
 }
@@ -200,7 +200,7 @@ fn a_request_that_cannot_be_a_job_gets_the_apps_own_code_and_stores_nothing() {
         (json!({ "query": "é".repeat(48_001) }), "query_too_large"),
         (json!({ "attachmentIds": ["m_1"] }), "attachments_not_supported"),
         (json!({ "model": "m".repeat(129) }), "too_long"),
-        (json!({ "globalMsgNum": -1 }), "malformed"),
+        (json!({ "sessionId": 7 }), "malformed"),
     ] {
         assert_eq!(code(app.post("/api/query-jobs", &request("hello", change)), 400), expected);
     }
@@ -255,4 +255,39 @@ fn the_plain_stream_has_no_ids_and_its_query_outlasts_its_connection() {
         app.post("/api/query", &json!({ "query": "think" })).until(|data| data["text"].is_string()).remove(0);
     hold.release();
     assert_eq!(home.json(&["turn", text(&left.data["turnId"]), "--wait"])["reply"], "Let me see.");
+}
+
+#[test]
+fn a_hint_that_does_not_fit_is_absent_and_any_other_bad_field_is_named() {
+    let home = home();
+    let server = home.serve();
+    let app = App::of(&home, &server);
+    let hints = json!({ "reference": { "response": null }, "globalMsgNum": -1, "model": "", "effort": 3 });
+    assert_eq!(app.ask("hello", hints)["response"], "You said: hello");
+    for path in ["/api/query-jobs", "/api/query"] {
+        let refusal = app.post(path, &request("hello", json!({ "sessionId": 7 }))).json(400);
+        assert!(refusal.to_string().contains("sessionId"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_phone_that_is_paired_under_another_name_keeps_its_jobs_and_a_program_has_its_own() {
+    let home = home();
+    let server = home.serve();
+    let bot = App(Web::add(&home, &server, &["bot", "--role", "program"]));
+    let (old, asked) = (App::of(&home, &server), request("once", json!({})));
+    let (bots, job) = (bot.finish(&bot.submit(&asked)), old.finish(&old.submit(&asked)));
+    assert_ne!(bots["jobId"], job["jobId"]);
+    home.json(&["endpoint", "revoke", "glasses"]);
+
+    let new = App(Web::add(&home, &server, &["phone"]));
+    assert_eq!(new.submit(&asked)["jobId"], job["jobId"]);
+    let found = new.see(&format!("query-jobs/by-client/{}?generation=1", text(&job["clientJobId"])));
+    assert_eq!(found["job"]["jobId"], job["jobId"]);
+    assert_eq!(bot.submit(&asked)["jobId"], bots["jobId"]);
+    assert_eq!(home.list(&["turns"]).len(), 2);
+    let changed = super::with(&asked, json!({ "query": "twice" }));
+    assert_eq!(code(new.post("/api/query-jobs", &changed), 409), "job_identity_conflict");
+    let again = new.submit(&super::with(&changed, json!({ "generation": 2 })));
+    assert!(again["jobId"] != job["jobId"] && again["sessionId"] == job["sessionId"]);
 }

@@ -3,6 +3,7 @@
 mod display;
 mod history;
 mod jobs;
+mod mishaps;
 mod questions;
 mod recordings;
 
@@ -132,6 +133,10 @@ fn health_and_models_have_the_same_true_flags_and_health_nothing_personal() {
         [&bots["features"]["localFirstMeetings"], &bots["capabilities"]["sessionQuestions"]["enabled"]],
         [false; 2]
     );
+
+    for absent in ["/api/diag/health", "/api/diag/client", "/api/tts/play/1"] {
+        assert_eq!(stranger(&server).get(absent).json(404)["error"], "no_such_route");
+    }
 
     server.kill();
     let later = stranger(&home.serve()).get("/api/health").json(200);

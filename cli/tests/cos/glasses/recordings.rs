@@ -9,10 +9,10 @@ use crate::{
     meetings::{SENTENCES, assert_heard, deaf_home, listening_home, silence, speech, wav},
 };
 
-const SESSION: &str = "meeting:2027_01-a";
+pub const SESSION: &str = "meeting:2027_01-a";
 
 /// Each is a file of its own, cut without regard for the words.
-fn chunks() -> Vec<Vec<u8>> {
+pub fn chunks() -> Vec<Vec<u8>> {
     speech().chunks(3 * SAMPLES_PER_SECOND).map(wav).collect()
 }
 
@@ -23,15 +23,15 @@ fn chunk_path(index: usize) -> String {
     )
 }
 
-fn put(app: &App, index: usize, audio: &[u8]) -> Answer {
+pub fn put(app: &App, index: usize, audio: &[u8]) -> Answer {
     app.send("POST", &chunk_path(index), audio)
 }
 
-fn save(app: &App) -> Answer {
+pub fn save(app: &App) -> Answer {
     app.post("/api/meeting/save", &json!({ "sessionId": SESSION, "title": "Launch ../plans" }))
 }
 
-fn status(app: &App) -> Value {
+pub fn status(app: &App) -> Value {
     app.see(&format!("meeting/sessions/{SESSION}/status"))
 }
 
@@ -69,6 +69,8 @@ fn a_meeting_survives_a_kill_is_saved_with_a_gap_and_is_revised_by_the_late_chun
     assert_has(&shown[0].data, json!({ "sessionId": SESSION, "speaker": "Ana" }));
     assert_eq!(super::outline(&shown), "transcript_chunk recording_stop");
     assert_eq!(save(&app).json(200), super::with(&receipt, json!({ "replayed": true })));
+    let retitled = app.post("/api/meeting/save", &json!({ "sessionId": SESSION, "title": "Another" }));
+    assert_eq!(retitled.json(200), super::with(&receipt, json!({ "replayed": true })));
     assert_has(&status(&app), json!({ "state": "saved", "saveReceipt": receipt, "asrCompletedCount": last }));
     assert_eq!(put(&app, 0, &chunks[0]).json(200)["asrCompleted"], true);
 
@@ -209,7 +211,7 @@ fn without_a_recogniser_the_audio_is_kept_health_says_so_and_the_meeting_can_be_
     assert!(!public.to_string().contains(SESSION));
     assert_eq!(app.see("health")["unsaved_captures"]["count"], 1);
     assert_has(&app.see("meeting/orphans")["items"][0], json!({ "sessionId": SESSION, "chunkFiles": 2 }));
-    let by_id = App(Web::of(&home, &server, "host")).see("meeting/orphans")["items"][0]["sessionId"].take();
+    let by_id = home.json(&["meeting", "list", "--unsaved"])["meeting_id"].take();
     let recover =
         |web: &Web, name: &str| web.send("POST", &format!("/api/meeting/orphans/{name}/recover"), "");
     assert_eq!(recover(&Web::of(&home, &server, "host"), text(&by_id)).json(202)["chunkFiles"], 2);

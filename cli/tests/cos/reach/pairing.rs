@@ -76,6 +76,32 @@ fn a_terminal_shows_the_qr_code_and_says_when_the_device_has_paired() {
 }
 
 #[test]
+fn revoking_adding_and_ctrl_c_each_withdraw_a_code() {
+    let home = home();
+    let server = home.serve();
+    let web = Web::local(&server);
+    let invite = |name| home.json(&["endpoint", "pair", name])["code"].take();
+    let (revoked, overtaken, claimed) = (invite("one"), invite("two"), invite("three"));
+    web.post("/api/pairing/claim", &json!({ "code": claimed, "nonce": "a-long-nonce" })).json(202);
+    home.json(&["endpoint", "add", "two"]);
+    pair(&web, &overtaken).refused(403, "wrong, used or expired");
+    for name in ["one", "two", "three"] {
+        home.json(&["endpoint", "revoke", name]);
+    }
+    home.run(&["endpoint", "revoke", "one"]).failed("no endpoint named");
+    assert_eq!(web.get("/api/pairing/claim/a-long-nonce").json(200), json!({ "state": "expired" }));
+
+    let mut terminal = Terminal::open(&home, &[], &["endpoint", "pair", "four"]);
+    terminal.expect("within 5 minutes");
+    let stopped = terminal.screen().split_once("enter the code ").unwrap().1[..9].into();
+    terminal.press("\x03");
+    terminal.expect("the code no longer works");
+    for code in [revoked, overtaken, stopped] {
+        pair(&web, &code).refused(403, "wrong, used or expired");
+    }
+}
+
+#[test]
 fn rotating_a_token_ends_the_old_one_and_its_streams_and_keeps_the_rest() {
     let home = home();
     let server = home.serve();

@@ -59,7 +59,7 @@ fn a_body_that_does_not_fit_is_refused_in_its_faces_shape() {
         let cut_short = head(&home, path, "Transfer-Encoding: chunked\r\n") + "zz\r\n";
         assert_refused(web.start(cut_short).into(), shape, 400, "malformed", "badly framed");
     }
-    assert_refused(web.get("/api/meetings?limit=many"), Shape::Reasoned, 400, "malformed", "query string");
+    assert_refused(web.get("/api/meetings?day=1&day=2"), Shape::Reasoned, 400, "malformed", "`day`");
     assert_refused(web.get("/api/message/%ff"), Shape::Coded, 400, "malformed", "UTF-8");
     assert_refused(web.get("/api/query"), Shape::Coded, 405, "wrong_method", "try POST");
     for (path, shape) in
@@ -178,6 +178,7 @@ fn slow_requests_are_refused_and_an_idle_stream_is_kept_alive() {
     let web = Web::of(&home, &server, "host");
     let mut idle = web.get("/api/display-stream");
     let (mut silent, mut handshake) = (web.start(""), web.start([0x16]));
+    let preface = web.start("PRI * HT");
     let heads = [("/healthz", Shape::Plain), ("/v1/models", Shape::OpenAi), ("/api/models", Shape::Coded)]
         .map(|(path, shape)| (web.start(format!("GET {path} HTTP/1.1\r\nHost: local")), shape));
     let bodies =
@@ -196,7 +197,7 @@ fn slow_requests_are_refused_and_an_idle_stream_is_kept_alive() {
     });
 
     assert_eq!(home.ask("meanwhile")["state"], "completed");
-    for (connection, shape) in heads {
+    for (connection, shape) in heads.into_iter().chain([(preface, Shape::Plain)]) {
         assert_refused(connection.into(), shape, 408, "headers_too_slow", "10 s");
     }
     for (connection, shape) in bodies.into_iter().chain([(trickling, Shape::Coded)]) {

@@ -1,8 +1,10 @@
 //! Past turns, by local date. A chat is one day's part of one conversation.
 
+use std::collections::HashMap;
+
 use axum::{extract::State, http::StatusCode};
 use cos_actors::{Caller, Chat, Runtime};
-use cos_engine::{alias::Eras, intake, policy::Day, turn::Turn};
+use cos_engine::{ids::TurnId, intake, policy::Day, turn::Turn};
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
@@ -83,18 +85,22 @@ async fn todays_messages(State(runtime): State<Runtime>, Who(caller): Who) -> Re
 }
 
 /// Some chats of one day, for one reader.
-struct Page<'a> {
+struct Page {
     chats: Vec<Chat>,
-    caller: &'a Caller,
-    eras: Eras,
+    numbers: HashMap<TurnId, Value>,
 }
 
-impl<'a> Page<'a> {
-    async fn of(runtime: &Runtime, caller: &'a Caller, day: Day, only: Option<usize>) -> Reply<Self> {
-        Ok(Self { chats: runtime.chats(caller, day, only).await?, caller, eras: runtime.eras(caller).await? })
+impl Page {
+    async fn of(runtime: &Runtime, caller: &Caller, day: Day, only: Option<usize>) -> Reply<Self> {
+        let (chats, eras) = (runtime.chats(caller, day, only).await?, runtime.eras(caller).await?);
+        let mut numbers = HashMap::new();
+        for turn in chats.iter().flat_map(|chat| &chat.turns) {
+            numbers.insert(turn.id, numbers::of(runtime, caller, &eras, turn)?);
+        }
+        Ok(Self { chats, numbers })
     }
 
-    async fn of_date(runtime: &Runtime, caller: &'a Caller, text: &str, only: Option<usize>) -> Reply<Self> {
+    async fn of_date(runtime: &Runtime, caller: &Caller, text: &str, only: Option<usize>) -> Reply<Self> {
         let date = text.parse::<Date>().ok().filter(|date| date.to_string() == text);
         let date = date.ok_or_else(|| bad_request("invalid_date", "give a date as YYYY-MM-DD"))?;
         let day = u32::try_from(date.duration_since(DAY_ZERO).as_hours() / 24).unwrap_or(u32::MAX);
@@ -138,7 +144,7 @@ impl<'a> Page<'a> {
             "clientJobId": job.map(|job| uuid(job.id.0)), "generation": job.map(|job| job.generation),
             "modelPreference": slots::of(turn),
         });
-        merged([labels, numbers::of(&self.eras, self.caller, turn)])
+        merged([labels, self.numbers.get(&turn.id).cloned().unwrap_or_default()])
     }
 }
 

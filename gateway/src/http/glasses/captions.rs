@@ -3,7 +3,7 @@
 use cos_actors::{Caller, Caption, Runtime};
 use cos_engine::{
     ids::MeetingId,
-    meeting::{Event, Kind, Line, Meeting},
+    meeting::{Event, Kind, Line, Meeting, State},
     refusal::Error,
 };
 use serde_json::{Value, json};
@@ -25,9 +25,9 @@ pub async fn stored(
         Event::Saved { revision: 1, .. } => None,
         _ => return Ok(None),
     };
-    let (reader, is_stop) = (caller.clone(), matches!(event, Event::Saved { .. }));
+    let is_stop = matches!(event, Event::Saved { .. });
     let shown = capture::look(runtime, caller, id, move |meeting| {
-        let name = capture::name(meeting, &reader);
+        let name = capture::name(meeting);
         match (meeting.kind(), &heard) {
             (Kind::Dictation, Some((lines, chunk))) => Some((
                 "prompt_transcript",
@@ -43,7 +43,9 @@ pub async fn stored(
                 });
                 Some(("transcript_chunk", said))
             }
-            (Kind::Meeting, None) if is_stop => Some(("recording_stop", stop(meeting, name))),
+            (Kind::Meeting, None) if is_stop && meeting.state() != State::Failed => {
+                Some(("recording_stop", stop(meeting, name)))
+            }
             _ => None,
         }
     });
@@ -52,11 +54,11 @@ pub async fn stored(
 
 /// The app can take provisional words back only in a draft.
 pub async fn provisional(runtime: &Runtime, caller: &Caller, caption: &Caption) -> Result<Shown, Error> {
-    let (reader, text, generation) = (caller.clone(), text(&caption.lines), caption.after);
+    let (text, generation) = (text(&caption.lines), caption.after);
     let shown = capture::look(runtime, caller, caption.meeting, move |draft| {
         let unheard = draft.transcript.first_unheard().filter(|_| draft.kind() == Kind::Dictation)?;
         let words = json!({
-            "draftId": capture::name(draft, &reader), "chunkIndex": unheard.start.chunk(), "text": text,
+            "draftId": capture::name(draft), "chunkIndex": unheard.start.chunk(), "text": text,
             "provisional": true, "peekGen": generation,
         });
         Some(("prompt_transcript", words))

@@ -6,7 +6,7 @@ use axum::{body::Bytes, http::StatusCode};
 use cos_actors::{Caller, NewChunk, Runtime, Until};
 use cos_engine::{
     ids::MeetingId,
-    meeting::{Job, Meeting, Save},
+    meeting::{Job, Meeting, Save, State},
     refusal::{Error, Refusal},
 };
 
@@ -29,10 +29,9 @@ pub fn checked_label<'a>(label: &'a str, code: &str) -> Reply<&'a str> {
         .ok_or_else(|| bad_request(code, format!("an id is {least} to {most} of A-Z, a-z, 0-9, :, _ and -")))
 }
 
-/// What the caller knows it by: its own label, or else cos's id.
-pub fn name(meeting: &Meeting, caller: &Caller) -> String {
-    let is_its_own = meeting.begun.as_ref().is_some_and(|begun| begun.endpoint == caller.endpoint);
-    meeting.label.clone().filter(|_| is_its_own).unwrap_or_else(|| meeting.id.to_string())
+/// What the app knows it by: its label or, if it came by another face, cos's id.
+pub fn name(meeting: &Meeting) -> String {
+    meeting.label.clone().unwrap_or_else(|| meeting.id.to_string())
 }
 
 /// Checked before its recording begins, so that a bad one leaves nothing behind.
@@ -64,13 +63,12 @@ pub async fn save<T: Send + 'static>(
             );
             return Err(Fault::new(StatusCode::SERVICE_UNAVAILABLE, "local_asr_unavailable", message));
         }
-        match meeting.transcript.first_flaw().filter(|_| !meeting.transcript.has_words()) {
-            Some(flaw) => {
-                let message = format!("the audio is kept, and cannot be decoded: {flaw}");
-                Err(Fault::new(StatusCode::UNPROCESSABLE_ENTITY, "audio_unreadable", message))
-            }
-            None => Ok(read(meeting)),
+        if meeting.state() == State::Failed {
+            let flaw = meeting.transcript.first_flaw().unwrap_or("it holds no sound");
+            let message = format!("the audio is kept, and cannot be decoded: {flaw}");
+            return Err(Fault::new(StatusCode::UNPROCESSABLE_ENTITY, "audio_unreadable", message));
         }
+        Ok(read(meeting))
     });
     saved.await.map_err(fault)?
 }
@@ -82,9 +80,20 @@ pub async fn look<T: Send + 'static>(
     id: MeetingId,
     read: impl Fn(&Meeting) -> T + Send + 'static,
 ) -> Result<Option<T>, Error> {
-    match runtime.meeting(caller, id, Until::Now, move |it| (!it.is_discarded).then(|| read(it))).await {
+    Ok(look_even_if_forgotten(runtime, caller, id, move |it| (!it.is_discarded).then(|| read(it)))
+        .await?
+        .flatten())
+}
+
+pub async fn look_even_if_forgotten<T: Send + 'static>(
+    runtime: &Runtime,
+    caller: &Caller,
+    id: MeetingId,
+    read: impl Fn(&Meeting) -> T + Send + 'static,
+) -> Result<Option<T>, Error> {
+    match runtime.meeting(caller, id, Until::Now, read).await {
         Err(Error::Refused(Refusal::UnknownMeeting(_))) => Ok(None),
-        found => found,
+        found => found.map(Some),
     }
 }
 

@@ -5,6 +5,7 @@ use cos_actors::Runtime;
 use cos_engine::{
     endpoint::{Rights, Role},
     limits::{IDLE_MEETING, TICKET_LIFETIME},
+    ports::speech::Readiness,
 };
 use serde_json::{Value, json};
 
@@ -20,8 +21,8 @@ pub fn routes() -> Vec<Route> {
 
 /// Anybody can read it, so it names no model, and only the owner is told of unsaved meetings.
 async fn health(State(runtime): State<Runtime>, who: Option<Who>) -> Reply<(StatusCode, Json<Value>)> {
-    let (is_serving, is_hearing) =
-        (runtime.is_serving(), runtime.is_serving() && runtime.is_hearing().await?);
+    let is_serving = runtime.is_serving();
+    let hearing = if is_serving { runtime.hearing().await? } else { None };
     let captures = match who.filter(|who| who.0.rights.is_the_owner() && is_serving) {
         Some(Who(owner)) => captures(meetings::orphans(&runtime, &owner).await?),
         None => Value::Null,
@@ -38,7 +39,7 @@ async fn health(State(runtime): State<Runtime>, who: Option<Who>) -> Reply<(Stat
         },
         "readiness": {
             "status": word("ready", "degraded"), "admissions": word("open", "closed"),
-            "whisper": if is_hearing { "ready" } else { "degraded" }, "localTts": "unavailable", "speakerId": "unavailable",
+            "whisper": if hearing.is_some() { "ready" } else { "degraded" }, "localTts": "unavailable", "speakerId": "unavailable",
         },
         "voice": { "available": false, "hasKey": false, "localReady": false, "engine": null },
         "mediaLimits": {
@@ -49,7 +50,7 @@ async fn health(State(runtime): State<Runtime>, who: Option<Who>) -> Reply<(Stat
     });
     let status = if is_serving { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     let device = Rights { role: Role::Device, may_answer: true };
-    Ok((status, Json(merged([health, captures, flags(&runtime, device, is_hearing)]))))
+    Ok((status, Json(merged([health, captures, flags(&runtime, device, hearing)]))))
 }
 
 fn captures(orphans: Value) -> Value {
@@ -67,11 +68,13 @@ async fn models(State(runtime): State<Runtime>, Who(caller): Who) -> Reply {
         "cursorReady": false, "cursor": { "source": "none", "options": [] }, "ollamaReady": false,
         "displayStreamTicket": runtime.ticket(&caller),
     });
-    Ok(Json(merged([models, flags(&runtime, caller.rights, runtime.is_hearing().await?)])))
+    Ok(Json(merged([models, flags(&runtime, caller.rights, runtime.hearing().await?)])))
 }
 
 /// Both routes have them all, since the app reads some from each.
-fn flags(runtime: &Runtime, rights: Rights, is_hearing: bool) -> Value {
+fn flags(runtime: &Runtime, rights: Rights, hearing: Option<Readiness>) -> Value {
+    // Only a recording starts the download of a model, so the app must not wait for one.
+    let is_hearing = hearing.is_some();
     // Audio is taken and kept even while the recogniser is down.
     let records = rights.is_the_owner();
     let absent = json!({ "available": false, "reason": "not_supported" });
@@ -93,6 +96,7 @@ fn flags(runtime: &Runtime, rights: Rights, is_hearing: bool) -> Value {
         "localFirstMeetings": records.then_some(meetings),
         "transcription": {
             "mode": "local-only", "localRequired": true, "openaiFallbackReady": false,
+            "modelToDownload": hearing == Some(Readiness::ToDownload),
             "live": { "ready": is_hearing, "degraded": !is_hearing, "reason": (!is_hearing).then_some("local_asr_unavailable") },
             "hq": { "hqAvailable": is_hearing, "backend": capture::BACKEND },
         },

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
-    captions,
+    captions, hint,
     job::{Job, Step},
     limits::REPLAYED_RECORDS,
     merged, numbers, query,
@@ -55,7 +55,9 @@ pub fn boot_id(runtime: &Runtime) -> String {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Resumption {
+    #[serde(default, deserialize_with = "hint")]
     boot_id: Option<String>,
+    #[serde(default, deserialize_with = "hint")]
     event_id: Option<u64>,
     probe: Option<String>,
 }
@@ -206,7 +208,8 @@ impl Display {
         job.apply(header, event, &mut |job, step| events.extend(describe(job, step, has_started)));
         for (_, data) in events.iter_mut().filter(|(kind, _)| ["start", "done", "error"].contains(kind)) {
             let names = job.turn.tag.and_then(|tag| tag.job).map(|names| job.names(names));
-            let number = numbers::of(&self.runtime.eras(&self.caller).await?, &self.caller, &job.turn);
+            let number =
+                numbers::of(&self.runtime, &self.caller, &self.runtime.eras(&self.caller).await?, &job.turn)?;
             *data = merged([data.take(), names.into(), number]);
         }
         if job.turn.ended.is_none() {

@@ -17,7 +17,7 @@ use cos_engine::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{bad_request, capture, limits, merged};
+use super::{bad_request, capture, hint, limits, merged};
 use crate::http::{Access::Owner, Fault, Json, Path, Query, Reply, Route, Shape, Who};
 
 pub fn routes() -> Vec<Route> {
@@ -38,7 +38,9 @@ pub fn routes() -> Vec<Route> {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Options {
+    #[serde(deserialize_with = "hint")]
     recovery_id: Option<String>,
+    #[serde(deserialize_with = "hint")]
     mode: Option<String>,
     chunk_index: Option<String>,
 }
@@ -80,7 +82,7 @@ async fn get(State(runtime): State<Runtime>, Who(caller): Who, Path(draft): Path
         });
         merged([progress(draft), more])
     };
-    Ok(Json(look(&runtime, &caller, runtime.meeting_id(&caller, &key(&draft)?), whole).await?))
+    Ok(Json(look(&runtime, &caller, runtime.labelled_meeting_id(&key(&draft)?), whole).await?))
 }
 
 async fn finalize(
@@ -111,6 +113,7 @@ async fn finalize(
 #[derive(Deserialize)]
 struct Dictated {
     text: String,
+    #[serde(default, deserialize_with = "hint")]
     surface: Option<String>,
 }
 
@@ -130,7 +133,7 @@ fn key(draft: &str) -> Reply<String> {
 }
 
 async fn find(runtime: &Runtime, caller: &Caller, draft: &str) -> Reply<MeetingId> {
-    look(runtime, caller, runtime.meeting_id(caller, &key(draft)?), |draft| draft.id).await
+    look(runtime, caller, runtime.labelled_meeting_id(&key(draft)?), |draft| draft.id).await
 }
 
 async fn look<T: Send + 'static>(

@@ -18,6 +18,7 @@ use uuid::Uuid;
 use super::{
     bad_request, cut,
     follow::follow,
+    hint,
     job::{Job, STRIDE, Step, client_job},
     limits, merged, numbers,
     query::Asking,
@@ -48,8 +49,6 @@ struct Submission {
     client_job_id: Value,
     #[serde(flatten)]
     which: Which,
-    #[serde(flatten)]
-    asking: Asking,
 }
 
 /// From a query string or a body, so its numbers may be text.
@@ -57,14 +56,17 @@ struct Submission {
 #[serde(default)]
 struct Which {
     generation: Value,
-    after: Value,
+    #[serde(deserialize_with = "hint")]
+    after: Option<Value>,
 }
 
 async fn submit(
     State(runtime): State<Runtime>,
     Who(caller): Who,
-    Json(Submission { client_job_id, which, asking }): Json<Submission>,
+    Json(body): Json<Value>,
 ) -> Reply<(StatusCode, Json<Value>)> {
+    let (Submission { client_job_id, which }, asking) =
+        (Json::part_of(&body)?, Json::<Asking>::part_of(&body)?);
     let job = which.job(client_job_id.as_str().unwrap_or_default())?;
     let turn = asking.submit(&runtime, &caller, Some(job)).await?;
     Ok((StatusCode::ACCEPTED, show(&runtime, &caller, &turn).await?))
@@ -77,7 +79,10 @@ async fn by_client(
     Query(which): Query<Which>,
 ) -> Reply {
     let turn = runtime.job(&caller, which.job(&id)?)?.ok_or_else(not_found)?;
-    show(&runtime, &caller, &runtime.turn(&caller, turn, false).await?).await
+    let turn = runtime.turn(&caller, turn, false).await?;
+    // The app asks this when its submission got no answer, so a crash may have come before the link.
+    runtime.link_drafts(&caller, &turn).await?;
+    show(&runtime, &caller, &turn).await
 }
 
 async fn get(
@@ -120,7 +125,7 @@ async fn events(
     Path(id): Path<String>,
     Query(which): Query<Which>,
 ) -> Reply<Response> {
-    let after = if which.after.is_null() { Some(0) } else { number(&which.after) };
+    let after = which.after.as_ref().map_or(Some(0), number);
     let mut after =
         after.ok_or_else(|| bad_request("invalid_event_cursor", "`after` is an eventSeq, or 0"))?;
     let turn = which.turn(&runtime, &caller, &id).await?;
@@ -189,7 +194,7 @@ async fn snapshot(runtime: &Runtime, caller: &Caller, job: &Job) -> Result<Value
         Some(_) => runtime.dismissed_at(caller, Shown::Reply(job.turn.id)).await?,
         None => None,
     };
-    let number = numbers::of(&runtime.eras(caller).await?, caller, &job.turn);
+    let number = numbers::of(runtime, caller, &runtime.eras(caller).await?, &job.turn)?;
     Ok(merged([job.snapshot(), number, json!({ "acknowledgedAt": acknowledged.map(|at| at.to_string()) })]))
 }
 

@@ -3,14 +3,14 @@
 use axum::{extract::State, http::StatusCode};
 use cos_actors::Runtime;
 use cos_engine::meeting::{
-    Meeting,
+    self, Meeting,
     notes::{Item, Notes},
     render,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{archive, capture, cut, limits, merged};
+use super::{archive, capture, cut, hint, limits, merged};
 use crate::http::{Access::Owner, Fault, Json, Query, Reply, Route, Shape, Who};
 
 /// The app files meetings under domains, and cos has only one.
@@ -33,27 +33,32 @@ pub fn filename(meeting: &Meeting) -> String {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Selection {
+    #[serde(deserialize_with = "hint")]
     limit: Option<usize>,
-    month: String,
-    day: String,
+    #[serde(deserialize_with = "hint")]
+    month: Option<String>,
+    #[serde(deserialize_with = "hint")]
+    day: Option<String>,
     filename: String,
 }
 
 async fn list(State(runtime): State<Runtime>, Who(caller): Who, Query(selection): Query<Selection>) -> Reply {
     let Selection { limit, month, day, .. } = selection;
     let limit = limit.unwrap_or(limits::DEFAULT_MEETINGS).min(limits::LISTED_MEETINGS);
-    let (reader, in_month) = (caller.clone(), month.clone());
+    let (month, day) = (month.unwrap_or_default(), day.unwrap_or_default());
+    let in_month = month.clone();
     let is_wanted = move |it| [&month, &day].iter().all(|start| archive::date(it).starts_with(*start));
     let row = move |meeting: &Meeting| {
         let Notes { summary, decisions, actions, .. } = meeting.noting.notes.clone().unwrap_or_default();
         let letters = summary.len() + meeting.transcript.lines().map(|line| line.text.len()).sum::<usize>();
         let counts = json!({
-            "sessionId": capture::name(meeting, &reader), "recordId": meeting.id, "librarySource": "cos",
+            "sessionId": capture::name(meeting), "recordId": meeting.id, "librarySource": "cos",
             "mutable": false, "detailCharEstimate": letters, "estimatedDetailPages": letters.div_ceil(LETTERS_PER_PAGE),
             "topicCount": 0, "decisionCount": decisions.len(), "actionCount": actions.len(),
             "attendeeCount": meeting.speakers().len(),
         });
-        meeting.receipt.as_ref().map(|_| merged([heading(meeting), counts]))
+        let is_lost = meeting.state() == meeting::State::Failed && !meeting.transcript.has_words();
+        (meeting.receipt.is_some() && !is_lost).then(|| merged([heading(meeting), counts]))
     };
     let calendar = runtime.meeting_calendar(&caller, is_wanted, limit, row).await?;
     let dates = Vec::from_iter(calendar.days.into_iter().rev().map(archive::date));

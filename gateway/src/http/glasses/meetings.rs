@@ -17,7 +17,7 @@ use cos_engine::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{bad_request, capture, library, limits, merged, server_instance};
+use super::{bad_request, capture, hint, library, limits, merged, server_instance};
 use crate::http::{Access::Owner, Fault, Json, Path, Query, Reply, Route, Shape, Who};
 
 pub fn routes() -> Vec<Route> {
@@ -42,12 +42,17 @@ pub fn routes() -> Vec<Route> {
 #[serde(default, rename_all = "camelCase")]
 struct Session {
     session_id: Option<String>,
+    #[serde(deserialize_with = "hint")]
     server_instance_id: Option<String>,
+    #[serde(deserialize_with = "hint")]
     title: Option<String>,
     chunk_index: Option<String>,
+    #[serde(deserialize_with = "hint")]
     elapsed: Option<f64>,
+    #[serde(deserialize_with = "hint")]
     start_time: Option<f64>,
-    speaker: String,
+    #[serde(deserialize_with = "hint")]
+    speaker: Option<String>,
 }
 
 impl Session {
@@ -72,12 +77,11 @@ impl Session {
         capture::checked_label(id, "invalid_session_id")
     }
 
-    fn save(&self, recover: bool) -> Save {
-        Save {
-            recover,
-            wishes: Wishes { title: self.title.clone().unwrap_or_default(), ..Wishes::default() },
-            ..Save::default()
-        }
+    /// The title is part of a receipt's `filename`, so only the client's first save may set it.
+    async fn save(&self, runtime: &Runtime, caller: &Caller, id: MeetingId) -> Result<Save, Error> {
+        let is_first = capture::look(runtime, caller, id, Meeting::was_saved_on_request).await? != Some(true);
+        let title = self.title.clone().filter(|_| is_first).unwrap_or_default();
+        Ok(Save { wishes: Wishes { title, ..Wishes::default() }, ..Save::default() })
     }
 }
 
@@ -90,7 +94,7 @@ async fn put_chunk(
     audio: Bytes,
 ) -> Reply {
     let (server, label) = (session.check_server(&runtime, &headers)?, session.id()?);
-    let speaker = Some(session.speaker.as_str()).filter(|name| !name.eq_ignore_ascii_case(library::NOBODY));
+    let speaker = session.speaker.as_deref().filter(|name| !name.eq_ignore_ascii_case(library::NOBODY));
     let chunk = capture::chunk(
         session.chunk_index.as_deref(),
         MEETING_CHUNKS,
@@ -111,7 +115,7 @@ async fn put_chunk(
         json!({ "asrCompleted": is_heard, "fallbackReason": trouble })
     });
     let stored = json!({
-        "text": "", "canonical": false, "speaker": speaker.filter(|it| !it.is_empty()).unwrap_or(library::NOBODY),
+        "text": "", "canonical": false, "speaker": speaker.unwrap_or(library::NOBODY),
         "chunkIndex": number, "elapsed": session.elapsed.unwrap_or_default() as u64, "sessionId": label,
         "serverInstanceId": server, "backend": capture::BACKEND, "asrProvider": capture::BACKEND,
     });
@@ -127,8 +131,10 @@ async fn status(
 ) -> Reply {
     let (server, id) = (session.check_server(&runtime, &headers)?, find(&runtime, &caller, &label).await?);
     let of_this_server = server.clone();
-    let status =
-        capture::look(&runtime, &caller, id, move |meeting| progress(meeting, &of_this_server)).await?;
+    let status = capture::look_even_if_forgotten(&runtime, &caller, id, move |meeting| {
+        progress(meeting, &of_this_server)
+    })
+    .await?;
     let mut status = status.unwrap_or_else(|| progress(&Meeting::default(), &server));
     (status["sessionId"], status["serverInstanceId"]) = (label.into(), server.into());
     Ok(Json(status))
@@ -142,12 +148,12 @@ async fn save(
 ) -> Reply {
     let (server, id) =
         (session.check_server(&runtime, &headers)?, find(&runtime, &caller, session.id()?).await?);
-    let was_saved =
-        capture::look(&runtime, &caller, id, Meeting::is_saved).await?.filter(|was_saved| *was_saved);
-    let receipt =
-        capture::save(&runtime, &caller, id, session.save(false), move |it| receipt(it, &server)).await?;
-    let mut receipt = receipt.unwrap_or_default();
-    if was_saved.is_some() {
+    let (save, read) = (session.save(&runtime, &caller, id).await?, move |it: &Meeting| receipt(it, &server));
+    let earlier = capture::look(&runtime, &caller, id, read.clone()).await?.flatten();
+    let mut receipt = capture::save(&runtime, &caller, id, save, read).await?.ok_or_else(|| {
+        Fault::new(StatusCode::CONFLICT, "save_in_progress", "more chunks came meanwhile; save again")
+    })?;
+    if earlier.as_ref() == Some(&receipt) {
         receipt["replayed"] = true.into();
     }
     Ok(Json(receipt))
@@ -155,9 +161,8 @@ async fn save(
 
 /// The meetings that wait for the owner: those that their client left, and those that failed.
 pub async fn orphans(runtime: &Runtime, caller: &Caller) -> Result<Value, Error> {
-    let reader = caller.clone();
-    let rows = runtime.unfinished_meetings(caller, move |meeting, now| {
-        let (name, recording) = (capture::name(meeting, &reader), &meeting.recording);
+    let rows = runtime.unfinished_meetings(caller, |meeting, now| {
+        let (name, recording) = (capture::name(meeting), &meeting.recording);
         let idle = now.since(recording.last_stored).as_secs();
         let (list, row) = match meeting.state() {
             _ if meeting.kind() != Kind::Meeting => return None,
@@ -211,7 +216,8 @@ async fn recover(
             Ok((StatusCode::OK, Json(json!({ "accepted": false, "alreadySaved": true, "receipt": receipt }))))
         }
         Some((_, chunks, _)) => {
-            runtime.save_meeting(&caller, id, session.save(true)).await.map_err(capture::fault)?;
+            let save = Save { recover: true, ..session.save(&runtime, &caller, id).await? };
+            runtime.save_meeting(&caller, id, save).await.map_err(capture::fault)?;
             let note = "It is saved once it has been transcribed.";
             Ok((
                 StatusCode::ACCEPTED,
@@ -221,37 +227,43 @@ async fn recover(
     }
 }
 
-/// By the caller's own label or, for another endpoint's meeting, by cos's id.
+/// By its label or, for a meeting that came by another face, by cos's id.
 async fn find(runtime: &Runtime, caller: &Caller, name: &str) -> Reply<MeetingId> {
-    let own = runtime.meeting_id(caller, capture::checked_label(name, "invalid_session_id")?);
+    let labelled = runtime.labelled_meeting_id(capture::checked_label(name, "invalid_session_id")?);
     match name.parse() {
-        Ok(id) if capture::look(runtime, caller, own, |_| ()).await?.is_none() => Ok(id),
-        _ => Ok(own),
+        Ok(id) if capture::look_even_if_forgotten(runtime, caller, labelled, |_| ()).await?.is_none() => {
+            Ok(id)
+        }
+        _ => Ok(labelled),
     }
 }
 
 fn progress(meeting: &Meeting, server: &str) -> Value {
     let (recording, heard) = (&meeting.recording, meeting.transcript.heard(&meeting.recording));
     let both_ends = |runs: &[Range<u32>]| Vec::from_iter(runs.iter().map(|run| [run.start, run.end - 1]));
-    let heard_count: usize = heard.iter().map(Range::len).sum();
-    let state = match meeting.receipt {
-        Some(_) if meeting.is_saved() => "saved",
+    let count = |runs: &[Range<u32>]| runs.iter().map(Range::len).sum::<usize>();
+    let decoded = meeting.transcript.decoded(recording);
+    let state = match meeting.state() {
+        meeting::State::Saved => "saved",
+        meeting::State::Forgotten => "closed",
         _ if recording.count() == 0 => "missing",
         _ => "active",
     };
     json!({
         "state": state, "receivedRanges": both_ends(&recording.runs()), "receivedCount": recording.count(),
-        "asrCompletedRanges": both_ends(&heard), "asrCompletedCount": heard_count,
-        "canonicalRanges": both_ends(&heard), "canonicalCount": heard_count,
+        "asrCompletedRanges": both_ends(&heard), "asrCompletedCount": count(&heard),
+        "canonicalRanges": both_ends(&decoded), "canonicalCount": count(&decoded),
         "maxChunkIndex": i64::from(recording.end()) - 1,
         "lastActivityAt": (recording.count() > 0).then(|| recording.last_stored.to_string()),
-        "retainedUntil": meeting.audio_expires().map(|time| time.to_string()),
+        "retainedUntil": meeting.audio_expires().filter(|_| !meeting.is_discarded).map(|time| time.to_string()),
         "saveReceipt": receipt(meeting, server),
     })
 }
 
+/// The app deletes its own copy on seeing one.
 fn receipt(meeting: &Meeting, server: &str) -> Option<Value> {
-    let receipt = meeting.receipt.as_ref()?;
+    let is_void = matches!(meeting.state(), meeting::State::Failed | meeting::State::Forgotten);
+    let receipt = meeting.receipt.as_ref().filter(|_| !is_void)?;
     let missing: usize = receipt.gaps.iter().map(Range::len).sum();
     let (received, expected) = (receipt.chunks as usize, receipt.chunks as usize + missing);
     Some(json!({

@@ -22,6 +22,7 @@ use std::fmt::Display;
 
 use axum::http::StatusCode;
 use cos_actors::Runtime;
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -55,6 +56,16 @@ fn uuid(bytes: [u8; 16]) -> String {
 
 fn bad_request(code: &str, message: impl Display) -> Fault {
     Fault::new(StatusCode::BAD_REQUEST, code, message)
+}
+
+/// An optional field that is not worth refusing a request over. It is absent if it is empty or does not
+/// fit, or is how JavaScript spells a missing value in an address.
+fn hint<'de, D: Deserializer<'de>, T: DeserializeOwned>(field: D) -> Result<Option<T>, D::Error> {
+    let value = Value::deserialize(field)?;
+    Ok(match value.as_str().map(str::trim) {
+        Some("" | "null" | "undefined") => None,
+        text => T::deserialize(&value).ok().or_else(|| serde_json::from_str(text?).ok()),
+    })
 }
 
 /// The start of `text`, and whether there is more.

@@ -5,6 +5,7 @@ use cos_actors::{Caller, Runtime};
 use cos_engine::{
     alias::{Era, Eras},
     ids::Seq,
+    log::LogError,
     policy::Day,
     refusal::{Error, Refusal},
     turn::Turn,
@@ -26,9 +27,9 @@ pub fn routes() -> Vec<Route> {
 }
 
 /// The number and era under which the caller knows a turn.
-pub fn of(eras: &Eras, caller: &Caller, turn: &Turn) -> Value {
-    let (era, number) = eras.number(&caller.endpoint, turn);
-    json!({ "globalMsgNum": number, "messageEra": era_name(era) })
+pub fn of(runtime: &Runtime, caller: &Caller, eras: &Eras, turn: &Turn) -> Result<Value, LogError> {
+    let (era, number) = runtime.message_number(caller, eras, turn)?;
+    Ok(json!({ "globalMsgNum": number, "messageEra": era_name(era) }))
 }
 
 pub fn era_name(era: Era) -> String {

@@ -4,7 +4,7 @@ use axum::{extract::State, http::StatusCode, response::Response};
 use cos_actors::{Caller, Runtime, Submit};
 use cos_engine::{
     alias::{self, Preferences, Tag},
-    ids::JobId,
+    ids::{EndpointId, JobId},
     intake,
     journal::Journal,
     refusal::{Error, Refusal},
@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use super::{
     bad_request, cut,
     follow::follow,
+    hint,
     job::{Job, Step, session},
     limits::{QUERY_LETTERS, REFERENCE_LETTERS},
     merged, numbers, slots,
@@ -38,11 +39,16 @@ pub fn routes() -> Vec<Route> {
 pub struct Asking {
     query: Option<String>,
     session_id: Option<String>,
+    #[serde(default, deserialize_with = "hint")]
     model: Option<String>,
+    #[serde(default, deserialize_with = "hint")]
     effort: Option<String>,
+    #[serde(default, deserialize_with = "hint")]
     activity_tool_mode: Option<String>,
+    #[serde(default, deserialize_with = "hint")]
     global_msg_num: Option<u32>,
     message_era: Option<String>,
+    #[serde(default, deserialize_with = "hint")]
     reference: Option<Reference>,
     attachment_ids: Option<Vec<IgnoredAny>>,
     attachment_refs: Option<Vec<IgnoredAny>>,
@@ -51,8 +57,10 @@ pub struct Asking {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Reference {
-    query: String,
-    response: String,
+    #[serde(deserialize_with = "hint")]
+    query: Option<String>,
+    #[serde(deserialize_with = "hint")]
+    response: Option<String>,
 }
 
 impl Asking {
@@ -77,7 +85,11 @@ impl Asking {
                 let era = numbers::era_name(runtime.eras(caller).await?.current());
                 Err(Fault::from(stale.clone()).with("era", era).with("detail", stale.to_string()))
             }
-            turn => Ok(turn?),
+            turn => {
+                let turn = turn?;
+                runtime.link_drafts(caller, &turn).await?;
+                Ok(turn)
+            }
         }
     }
 
@@ -98,27 +110,24 @@ impl Asking {
                 format!("the query is over {QUERY_LETTERS} characters; shorten it"),
             ));
         }
-        Ok(self.reference.as_ref().map_or_else(
-            || query.into(),
-            |it| {
-                intake::quoting(
-                    query,
-                    cut(&it.query, REFERENCE_LETTERS).0,
-                    cut(&it.response, REFERENCE_LETTERS).0,
-                )
+        let Some(Reference { query: question, response }) = &self.reference else { return Ok(query.into()) };
+        Ok(
+            match [question, response]
+                .map(|half| cut(half.as_deref().unwrap_or_default(), REFERENCE_LETTERS).0)
+            {
+                ["", ""] => query.into(),
+                [question, answer] => intake::quoting(query, question, answer),
             },
-        ))
+        )
     }
 }
 
-/// A job that is sent again has to name the same conversation.
+/// A job that is sent again, by any of the owner's devices, has to name the same conversation.
 fn new_session(runtime: &Runtime, caller: &Caller, job: Option<alias::Job>) -> String {
     let (keys, entropy) = runtime.log().sealing();
     let job = job.map_or_else(|| JobId(entropy.bytes()), |job| job.id);
-    format!(
-        "glasses-{}",
-        &keys.digest(&["session", caller.endpoint.as_str(), &job.to_string()]).to_string()[..12]
-    )
+    let owner = if caller.rights.is_the_owner() { EndpointId::HOST } else { caller.endpoint.clone() };
+    format!("glasses-{}", &keys.digest(&["session", owner.as_str(), &job.to_string()]).to_string()[..12])
 }
 
 async fn query(

@@ -141,8 +141,7 @@ fn kind(gate: &Gate) -> &'static str {
 struct Given {
     decision: Option<String>,
     answers: Option<Vec<Choice>>,
-    #[serde(default)]
-    hand_back: bool,
+    hand_back: Option<bool>,
 }
 
 #[derive(Deserialize, serde::Serialize)]
@@ -188,7 +187,7 @@ async fn answer(
     };
     Ok(Json(merged([json!({
         "ok": true, "id": id, "kind": kind(&gate), "decision": given.decision, "answers": given.answers,
-        "handedBack": given.hand_back.then_some(true), "replay": is_replay.then_some(true),
+        "handedBack": given.hand_back.filter(|it| *it), "replay": is_replay.then_some(true),
     })])))
 }
 
@@ -196,7 +195,12 @@ impl Given {
     /// Nothing if it leaves the gate to another device.
     fn meaning(&self, gate: &Gate) -> Reply<Option<(Answer, String)>> {
         let invalid = |reason: &str| bad_request("invalid_answer", reason).with("reason", reason);
-        let answer = match (self.decision.as_deref(), self.answers.as_deref(), self.hand_back, gate.concern) {
+        let answer = match (
+            self.decision.as_deref(),
+            self.answers.as_deref(),
+            self.hand_back == Some(true),
+            gate.concern,
+        ) {
             (None, None, true, _) => return Ok(None),
             (Some("deny"), None, false, _) => Answer::Deny,
             (Some("allow"), None, false, _) if kind(gate) == "approval" => Answer::Approve,
