@@ -1,6 +1,7 @@
 //! Sound in, words out. Audio never leaves the machine.
 
 pub mod audio;
+mod filter;
 pub mod limits;
 pub mod microphone;
 mod pauses;

@@ -13,6 +13,8 @@ pub const WHISPER_IDLE: Duration = Duration::from_secs(10 * 60);
 pub const WHISPER_THREADS: usize = 8;
 /// Recognised at once. They share the threads, and finish sooner than one after the other.
 pub const COMMITTED_WINDOWS: usize = 2;
+/// How often, in one window, a segment with too few words is read again.
+pub const SECOND_READINGS: usize = 3;
 /// Whisper was trained with a prompt of at most 223 tokens, and one more marks it.
 pub const VOCABULARY_TOKENS: usize = 223;
 

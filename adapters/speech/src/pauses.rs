@@ -3,9 +3,11 @@
 //! Speech is whatever rises well above the steady sound around it, in any band. So it does not matter how
 //! quiet a recording is, and a fan or a hum is a pause however loud.
 
-use std::{array, f32::consts::TAU, ops::Range};
+use std::{array, ops::Range};
 
 use cos_engine::ports::speech::SAMPLES_PER_SECOND;
+
+use crate::filter::{Filter, without_hum};
 
 pub const fn millis(count: usize) -> usize {
     count * SAMPLES_PER_SECOND / 1000
@@ -47,7 +49,7 @@ struct Ear {
     above_background: f32,
 }
 
-/// The stretches of speech, in order, as ranges of samples.
+/// The stretches of speech, in order, as ranges of samples. They must be [`without_hum`].
 pub fn speech(samples: &[i16]) -> Vec<Range<usize>> {
     let frames = powers(samples);
     let (sharp, keen, totals) = (SHARP.hear(&frames), KEEN.hear(&frames), totals(&frames));
@@ -76,7 +78,7 @@ pub fn speech(samples: &[i16]) -> Vec<Range<usize>> {
 /// It looks only at fixed lengths of `samples`, which is why more of them never change the answer.
 pub fn cut(samples: &[i16]) -> Option<usize> {
     CHECKPOINTS.into_iter().find_map(|(length, enough)| {
-        let samples = samples.get(..length)?;
+        let samples = &without_hum(samples.get(..length)?);
         let speech = speech(samples);
         let starts = [0].into_iter().chain(speech.iter().map(|it| it.end));
         let ends = speech.iter().map(|it| it.start).chain([length]);
@@ -128,7 +130,7 @@ fn around<T>(frames: &[T], at: usize, reach: usize) -> &[T] {
 
 /// The mean power of each band in each frame.
 fn powers(samples: &[i16]) -> Vec<Powers> {
-    let mut filters = BAND_CENTRES_HZ.map(BandPass::new);
+    let mut filters = BAND_CENTRES_HZ.map(Filter::band_pass);
     let frames = samples.chunks_exact(FRAME).map(|frame| {
         let mut sums = [0.0; BANDS];
         for &sample in frame {
@@ -139,32 +141,6 @@ fn powers(samples: &[i16]) -> Vec<Powers> {
         sums.map(|sum| sum / FRAME as f32)
     });
     frames.collect()
-}
-
-/// A second-order filter about an octave wide.
-struct BandPass {
-    gain: f32,
-    feedback: [f32; 2],
-    memory: [f32; 2],
-}
-
-impl BandPass {
-    /// Keeps digital silence from decaying into subnormal numbers, which are slow.
-    const BIAS: f32 = 1e-6;
-
-    fn new(centre_hz: f32) -> Self {
-        let (sin, cos) = (TAU * centre_hz / SAMPLES_PER_SECOND as f32).sin_cos();
-        let width = sin / 2.5;
-        let [gain, feedback @ ..] = [width, 2.0 * cos, width - 1.0].map(|it| it / (1.0 + width));
-        Self { gain, feedback, memory: [0.0; 2] }
-    }
-
-    fn next(&mut self, sample: f32) -> f32 {
-        let [last, earlier] = self.memory;
-        let now = sample + Self::BIAS + self.feedback[1] * earlier + self.feedback[0] * last;
-        self.memory = [now, last];
-        self.gain * (now - earlier)
-    }
 }
 
 #[cfg(test)]
@@ -191,6 +167,21 @@ mod tests {
             prop_assert!(samples[length - 1..=length] == [0, 0]);
             prop_assert_eq!(cut(&samples), Some(length));
             prop_assert!(cut(&samples[..shown]).is_none_or(|early| early == length && early <= shown));
+        }
+    }
+
+    #[test]
+    fn mains_hum_does_not_hide_a_pause() {
+        let pause = millis(13_000)..millis(14_000);
+        for hz in [50.0, 60.0] {
+            let sample = |at: usize| {
+                let is_word = !pause.contains(&at) && at % millis(400) < millis(250);
+                let turns = hz * (at % SAMPLES_PER_SECOND) as f32 / SAMPLES_PER_SECOND as f32;
+                let hum = 20_000.0 * (std::f32::consts::TAU * turns).sin();
+                hum as i16 + i16::from(is_word) * [100, -100][at / 16 % 2]
+            };
+            let length = cut(&Vec::from_iter((0..WINDOW_SAMPLES).map(sample))).unwrap();
+            assert!(pause.contains(&length), "{hz} Hz: {length}");
         }
     }
 

@@ -38,6 +38,10 @@ fn text(phrases: &[Phrase]) -> String {
     phrases.iter().map(|phrase| format!("{} ", phrase.text)).collect()
 }
 
+fn is_cyrillic(phrases: &[Phrase]) -> bool {
+    text(phrases).contains(|letter| ('а'..='я').contains(&letter))
+}
+
 #[track_caller]
 fn assert_heard(phrases: &[Phrase], said: &str) {
     assert!(word_errors(said, &text(phrases)) <= words(said).len() / 8, "{phrases:#?}");
@@ -110,6 +114,26 @@ async fn quiet_speech_and_speech_in_noise_are_heard() {
     assert_heard(&hear(&WHISPER, &[loud, across_the_room].concat()).await, &format!("{REPORT} {BUDGET}"));
 }
 
+#[tokio::test]
+async fn speech_under_loud_mains_hum_is_heard() {
+    let quiet: Vec<_> = say(REPORT).iter().map(|sample| sample / 60).collect();
+    for hz in [50.0, 60.0] {
+        let hum = (0..quiet.len()).map(|at| (TAU * hz * duration_of(at).as_secs_f32()).sin() * 16_000.0);
+        let hum: Vec<_> = hum.map(|sample| sample as i16).collect();
+        assert_heard(&hear(&WHISPER, &mixed(&quiet, &hum)).await, REPORT);
+    }
+}
+
+#[tokio::test]
+async fn a_sentence_after_a_tune_is_heard_once_and_at_its_time() {
+    // Short notes pass for a voice.
+    let note = |hz: f32| [&hum(1, hz)[..SAMPLES_PER_SECOND / 4], &silence(0.125)].concat();
+    let tune = [262.0, 330.0, 392.0, 524.0, 440.0, 349.0, 294.0, 247.0].map(note).concat().repeat(2);
+    let phrases = hear(&WHISPER, &[&tune[..], &say(REPORT)].concat()).await;
+    assert_heard(&phrases, REPORT);
+    assert!(phrases[0].start.abs_diff(duration_of(tune.len())) < Duration::from_millis(500), "{phrases:#?}");
+}
+
 /// With no punctuation, the voice never stops for breath.
 #[tokio::test]
 async fn no_word_is_split_or_doubled_at_a_windows_edge() {
@@ -134,7 +158,25 @@ async fn the_language_is_detected_unless_it_is_set() {
     assert_heard(&hear(&detecting, &spanish).await, said);
 
     let russian = whisper(WhisperConfig { language: "ru-RU".parse().ok(), ..Default::default() });
-    assert!(text(&hear(&russian, &spanish).await).contains(|letter| ('а'..='я').contains(&letter)));
+    assert!(is_cyrillic(&hear(&russian, &say_in("es", "Mamá.")).await));
+}
+
+#[tokio::test]
+async fn a_sentence_in_a_second_language_is_not_passed_over() {
+    let said = "Buenos días a todos, hoy vamos a hablar de los problemas de la empresa.";
+    let speech = [say(BUDGET), silence(0.3), say_in("es", said)].concat();
+    assert_heard(&hear(&whisper(WhisperConfig::default()), &speech).await, &format!("{BUDGET} {said}"));
+}
+
+#[tokio::test]
+async fn a_word_too_short_to_tell_leans_to_the_expected_language() {
+    let word = say_in("es", "Mamá.");
+    for code in ["en", "ru"] {
+        let expecting =
+            whisper(WhisperConfig { expected_language: code.parse().unwrap(), ..Default::default() });
+        let phrases = hear(&expecting, &word).await;
+        assert_eq!(is_cyrillic(&phrases), code == "ru", "{phrases:#?}");
+    }
 }
 
 #[tokio::test]

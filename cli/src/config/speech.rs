@@ -1,17 +1,21 @@
 //! `[speech]`: the recogniser's models, language and vocabulary, and the voiceprint model.
 
-use std::path::Path;
+use std::{env, path::Path};
 
 use anyhow::Result;
 use cos_engine::ports::hub::is_repository;
 use cos_speech::{
-    WhisperConfig, WhisperModel,
+    Language, WhisperConfig, WhisperModel,
     voiceprint::{DEFAULT_THRESHOLD, VoiceModel},
 };
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::Config;
+
+/// Each is short for `openai/whisper-…`, and so are the first four with `.en`.
+const STANDARD_MODELS: [&str; 8] =
+    ["tiny", "base", "small", "medium", "large", "large-v2", "large-v3", "large-v3-turbo"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,6 +42,7 @@ impl Config {
             provisional: model(&keys.provisional)?,
             polish: model(&keys.polish)?,
             language: language.transpose()?,
+            expected_language: locale_language(|name| env::var(name).ok()),
             vocabulary: terms.filter(|term| !term.is_empty()).collect(),
         })
     }
@@ -69,7 +74,36 @@ impl Config {
         let name = key.get_ref().trim();
         let path =
             self.source.resolve(Path::new(name)).map_err(|error| self.source.fault(key.span(), error))?;
+        if STANDARD_MODELS.contains(&name.trim_end_matches(".en")) && !path.is_file() {
+            return Ok(WhisperModel::Hub(format!("openai/whisper-{name}")));
+        }
         let is_on_hub = is_repository(name) && !name.ends_with(".bin") && !path.is_file();
         Ok(if is_on_hub { WhisperModel::Hub(name.into()) } else { WhisperModel::File(path) })
+    }
+}
+
+fn locale_language(variable: impl Fn(&str) -> Option<String>) -> Language {
+    let locale = ["LC_ALL", "LC_MESSAGES", "LANG"].into_iter().filter_map(variable).find(|it| !it.is_empty());
+    locale.and_then(|locale| locale.parse().ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_locale_that_is_set_gives_the_language_or_else_english() {
+        let cases = [
+            ("", "en"),
+            ("LANG=nb_NO.UTF-8", "no"),
+            ("LC_ALL= LC_MESSAGES=pt_BR LANG=de_DE", "pt"),
+            ("LC_ALL=C.UTF-8 LANG=de_DE", "en"),
+        ];
+        for (variables, code) in cases {
+            let variable = |name: &str| {
+                variables.split(' ').find_map(|it| it.strip_prefix(name)?.strip_prefix('=')).map(Into::into)
+            };
+            assert_eq!(locale_language(variable), code.parse().unwrap(), "{variables}");
+        }
     }
 }

@@ -26,7 +26,7 @@ fn home_that_hears(speech_keys: &str) -> Home {
 
 #[test]
 fn a_file_becomes_timed_phrases_with_no_server_and_no_log() {
-    let home = home_that_hears(&format!("model = \"{MODEL}\"\nlanguage = \"English\""));
+    let home = home_that_hears("model = \"base\"\nlanguage = \"English\"");
     let ended = home.run(&["--json", "transcribe", "talk.wav"]).succeeded();
     let heard = ended.object();
     assert!(word_errors(&format!("{FIRST} {SECOND}"), heard["text"].as_str().unwrap()) <= 2, "{heard:#}");

@@ -1,11 +1,12 @@
 //! Recognition with Whisper, on whisper.cpp.
 //!
 //! `source` finds a model's file, with `ggml`, and `slot` keeps it loaded. Each window has a thread, which takes
-//! its turns in `lanes`. There `packing` leaves out the long pauses, a `pass` of the `model` makes a `reading`
-//! with `choice` picking each token, and `phrases` gives the text its times.
+//! its turns in `lanes`. There `packing` leaves out the long pauses, `hearing` runs each `pass` of the `model`,
+//! which makes a `reading` with `choice` picking each token, and `phrases` gives the text its times.
 
 mod choice;
 mod ggml;
+mod hearing;
 mod lanes;
 mod model;
 mod packing;
@@ -45,6 +46,8 @@ pub struct WhisperConfig {
     pub polish: Option<WhisperModel>,
     /// Absent detects it in each window.
     pub language: Option<Language>,
+    /// What a window too short to tell leans to, until a language has been heard clearly.
+    pub expected_language: Language,
     /// Names and terms, spelt as they should be written.
     pub vocabulary: Vec<String>,
 }
@@ -56,6 +59,7 @@ struct Shared {
     config: WhisperConfig,
     hub: Arc<dyn Hub>,
     lanes: Lanes,
+    recent_language: Arc<Mutex<Option<Language>>>,
     /// By lane. Only the polish may be missing.
     routes: Vec<Route>,
 }
@@ -102,7 +106,7 @@ impl Whisper {
                 stock: shared.unwrap_or(Arc::new(own)),
             });
         }
-        Self(Arc::new(Shared { config, hub, lanes: Lanes::new(), routes }))
+        Self(Arc::new(Shared { config, hub, lanes: Lanes::new(), recent_language: Arc::default(), routes }))
     }
 }
 
@@ -162,7 +166,8 @@ impl Shared {
         let model = stock.slot.get(|| {
             let found = stock.source.find(&*self.hub, &|progress| *stock.download.lock() = Some(progress));
             *stock.download.lock() = None;
-            let loaded = found.and_then(|found| Model::load(found, &self.config));
+            let loaded =
+                found.and_then(|found| Model::load(found, &self.config, self.recent_language.clone()));
             *stock.tried.lock() =
                 Some(loaded.as_ref().err().cloned().map_or(Readiness::AtHand, Readiness::Unusable));
             loaded

@@ -1,6 +1,11 @@
 //! A model in memory.
 
-use std::{env, str::FromStr, sync::Once};
+use std::{
+    env,
+    path::PathBuf,
+    str::FromStr,
+    sync::{Arc, Once},
+};
 
 use cos_engine::ports::speech::{Phrase, SpeechError};
 use parking_lot::Mutex;
@@ -10,21 +15,18 @@ use super::{
     WhisperConfig,
     choice::Alphabet,
     failed,
+    hearing::Hearing,
     lanes::Pace,
-    packing::{Packed, has_voice},
-    pass::Pass,
-    phrases::{self, Piece},
+    packing::Packed,
+    phrases,
     source::{Found, has_gpu},
 };
-use crate::{limits::VOCABULARY_TOKENS, pauses::millis};
-
-/// Speech that a pass has left over gets another, if there is this much of it.
-const WORTH_A_PASS: usize = millis(600);
+use crate::limits::VOCABULARY_TOKENS;
 
 static PREPARED: Once = Once::new();
 
-/// One of the hundred that Whisper knows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// One of the hundred that Whisper knows. The default is English.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Language(pub(super) i32);
 
 impl FromStr for Language {
@@ -32,9 +34,11 @@ impl FromStr for Language {
 
     /// Takes a code, a locale or an English name: `pt`, `pt-BR` or `Portuguese`.
     fn from_str(name: &str) -> Result<Self, SpeechError> {
-        let name = name.trim().split(['-', '_']).next().unwrap_or_default().to_lowercase();
+        let name = name.trim().split(['-', '_', '.', '@']).next().unwrap_or_default().to_lowercase();
+        // Locales name Norwegian by its main written form.
+        let name = if name == "nb" { "no" } else { &name };
         let names = |id| [whisper_rs::get_lang_str(id), whisper_rs::get_lang_str_full(id)];
-        let id = (0..=whisper_rs::get_lang_max_id()).find(|&id| names(id).contains(&Some(&name)));
+        let id = (0..=whisper_rs::get_lang_max_id()).find(|&id| names(id).contains(&Some(name)));
         id.map(Self)
             .ok_or(SpeechError("Whisper knows no such language; use a code such as \"en\" or \"pt\"".into()))
     }
@@ -42,26 +46,32 @@ impl FromStr for Language {
 
 pub struct Model {
     pub name: String,
+    path: PathBuf,
     pub context: WhisperContext,
     pub alphabet: Alphabet,
     pub is_on_gpu: bool,
     /// The owner's vocabulary, as if it had been said just before.
     pub prompt: Vec<TokenId>,
     pub language: Option<Language>,
-    /// The last that was detected beyond doubt. It settles a window too short to tell.
-    pub recent_language: Mutex<Option<Language>>,
+    pub expected_language: Language,
+    /// The last that was detected beyond doubt. It settles a window too short to tell, and outlives the model.
+    pub recent_language: Arc<Mutex<Option<Language>>>,
     /// Working memory, of windows that have ended.
     spare_states: Mutex<Vec<WhisperState>>,
 }
 
 impl Model {
-    pub fn load(Found { name, path }: Found, config: &WhisperConfig) -> Result<Self, SpeechError> {
+    pub fn load(
+        Found { name, path }: Found,
+        config: &WhisperConfig,
+        recent_language: Arc<Mutex<Option<Language>>>,
+    ) -> Result<Self, SpeechError> {
         PREPARED.call_once(prepare_library);
         let is_on_gpu = has_gpu();
         // On a CPU, flash attention is the slower kind.
         let parameters =
             WhisperContextParameters { use_gpu: is_on_gpu, flash_attn: is_on_gpu, ..Default::default() };
-        let context = WhisperContext::new_with_params(path, parameters).map_err(|_| {
+        let context = WhisperContext::new_with_params(&path, parameters).map_err(|_| {
             SpeechError(format!(
                 "Could not load {name}. If memory is short, name a smaller model under [speech]."
             ))
@@ -75,9 +85,11 @@ impl Model {
         Ok(Self {
             prompt: prompt(&context, &config.vocabulary)?,
             language: config.language,
-            recent_language: Mutex::default(),
+            expected_language: config.expected_language,
+            recent_language,
             spare_states: Mutex::default(),
             name,
+            path,
             context,
             alphabet,
             is_on_gpu,
@@ -92,29 +104,17 @@ impl Model {
         }
         let spare = self.spare_states.lock().pop();
         let mut state = spare.map_or_else(|| self.context.create_state(), Ok).map_err(|_| failed())?;
-        let pieces = self.read(&packed, &mut state, pace);
+        let pieces = Hearing::new(self, &packed, &mut state, pace).read(0..packed.sound.len());
         self.spare_states.lock().push(state);
         Ok(phrases::of(&pieces?, &packed))
     }
 
-    fn read(
-        &self,
-        packed: &Packed,
-        state: &mut WhisperState,
-        pace: &Pace,
-    ) -> Result<Vec<Piece<'_>>, SpeechError> {
-        let speech_end = packed.speech.last().map_or(0, |last| last.end);
-        let (mut pieces, mut start) = (Vec::new(), 0);
-        loop {
-            let reading = Pass::new(self, state, pace).read(&packed.sound[start..], speech_end - start)?;
-            pieces.extend(reading.pieces.into_iter().map(|piece| Piece { end: start + piece.end, ..piece }));
-            start += reading.reached;
-            if reading.reached.min(packed.speech_after(start)) < WORTH_A_PASS
-                || !has_voice(&packed.sound[start..])
-            {
-                return Ok(pieces);
-            }
-        }
+    pub fn damaged(&self) -> SpeechError {
+        SpeechError(format!(
+            "The weights of {} are damaged. Delete {}. If it came from the hub, it is then made again.",
+            self.name,
+            self.path.display()
+        ))
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::pauses::{self, millis};
+use crate::{
+    filter::without_hum,
+    pauses::{self, millis},
+};
 
 /// Kept on each side of speech, for its faint beginnings and ends.
 const MARGIN: usize = millis(500);
@@ -24,6 +27,7 @@ pub struct Packed {
 
 impl Packed {
     pub fn new(window: &[i16]) -> Self {
+        let window = &without_hum(window);
         let (mut samples, mut speech, mut kept) = (Vec::new(), Vec::new(), Vec::new());
         for group in pauses::speech(window).chunk_by(|one, next| next.start - one.end <= 2 * MARGIN) {
             let part =
@@ -61,9 +65,14 @@ impl Packed {
         start
     }
 
-    /// How much speech there is from `at` on.
-    pub fn speech_after(&self, at: usize) -> usize {
-        self.speech.iter().map(|stretch| stretch.end.saturating_sub(stretch.start.max(at))).sum()
+    /// The parts of `span` that are speech.
+    pub fn stretches(&self, span: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let parts = self.speech.iter().map(move |it| it.start.max(span.start)..it.end.min(span.end));
+        parts.filter(|part| !part.is_empty())
+    }
+
+    pub fn speech_in(&self, span: Range<usize>) -> usize {
+        self.stretches(span).map(|part| part.len()).sum()
     }
 }
 

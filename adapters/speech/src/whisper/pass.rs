@@ -28,6 +28,8 @@ const POSITION_STEP: usize = 32;
 const NARROW_WIDTH: i32 = 512;
 /// A time this near the end of the speech ends the transcript.
 const NEAR_END: usize = millis(100);
+/// A transcript that would start later than this has a tune or the like before it.
+const LATE_OPENING: usize = millis(1000);
 
 /// Between two tokens this close in log probability, the ones that would follow decide.
 const CLOSE_CALL: f32 = 1.5;
@@ -37,6 +39,8 @@ const LIKELY_NO_SPEECH: f32 = 0.5;
 const SURE_OF_LANGUAGE: f32 = 0.9;
 /// Added to the score of the language last spoken: it is taken to be 50 times as likely as another.
 const SAME_LANGUAGE: f32 = 3.9;
+/// Less speech than this leans to the expected language, while none has been heard.
+const TOO_SHORT_TO_TELL: usize = millis(3000);
 
 pub struct Pass<'a, 'b> {
     model: &'a Model,
@@ -69,8 +73,15 @@ impl<'a, 'b> Pass<'a, 'b> {
         positions: usize,
     ) -> Result<Reading<'a>, SpeechError> {
         self.encode(sound, positions)?;
-        let no_speech = self.begin()?;
-        let reading = self.decode(sound.len(), speech_end)?;
+        let (no_speech, last_token) = self.begin(speech_end)?;
+        let (begun, mut reading) = (self.past, self.decode(0, sound.len(), speech_end)?);
+        // Asking when the words start costs a step, so they are first taken to start at once.
+        if reading.starts_sparsely()
+            && let Some(ticks) = self.late_opening(begun, last_token)?
+            && ticks * TICK < speech_end
+        {
+            reading = self.decode(ticks, sound.len(), speech_end)?;
+        }
         let is_noise = no_speech > LIKELY_NO_SPEECH && reading.is_doubtful();
         Ok(if is_noise { Reading::default() } else { reading })
     }
@@ -89,16 +100,18 @@ impl<'a, 'b> Pass<'a, 'b> {
         self.pace.step(usize::MAX, |threads| self.state.encode(0, threads))
     }
 
-    /// Feeds the decoder all that comes before the first time, and gives the probability that there is no speech.
-    fn begin(&mut self) -> Result<f32, SpeechError> {
+    /// Feeds the decoder all that comes before the first time. Gives the probability that there is no speech,
+    /// and the last token.
+    fn begin(&mut self, speech_end: usize) -> Result<(f32, TokenId), SpeechError> {
         let model @ Model { context, alphabet, .. } = self.model;
         self.past = 0;
         let scores = self.step(context.token_sot() as usize)?;
         let no_speech = (scores[alphabet.no_speech] - log_sum(scores)).exp();
         let mut tokens = Vec::new();
         if !alphabet.languages.is_empty() {
-            let Language(id) =
-                model.language.unwrap_or_else(|| detect(model, &scores[alphabet.languages.clone()]));
+            let Language(id) = model
+                .language
+                .unwrap_or_else(|| detect(model, &scores[alphabet.languages.clone()], speech_end));
             tokens = vec![context.token_lang(id), context.token_transcribe()];
         }
         if !model.prompt.is_empty() {
@@ -108,16 +121,30 @@ impl<'a, 'b> Pass<'a, 'b> {
         if !tokens.is_empty() {
             self.feed(&tokens)?;
         }
-        Ok(no_speech)
+        Ok((no_speech, tokens.last().copied().unwrap_or(context.token_sot())))
     }
 
-    fn decode(&mut self, length: usize, speech_end: usize) -> Result<Reading<'a>, SpeechError> {
+    /// Takes the decoder back to where it had `begun`, and gives the tick at which the words start, if that is late.
+    fn late_opening(&mut self, begun: usize, last_token: TokenId) -> Result<Option<usize>, SpeechError> {
+        let first_time = self.model.alphabet.first_time;
+        self.past = begun - 1;
+        let (early, late) = self.step(last_token as usize)?[first_time..].split_at(LATE_OPENING / TICK);
+        Ok((log_sum(late) > log_sum(early)).then(|| early.len() + likeliest(late)))
+    }
+
+    fn decode(
+        &mut self,
+        opening_tick: usize,
+        length: usize,
+        speech_end: usize,
+    ) -> Result<Reading<'a>, SpeechError> {
         let Model { context, alphabet, .. } = self.model;
         let sample_at = |time: usize| length.min((time - alphabet.first_time) * TICK);
-        let (mut reading, mut token, mut opened) =
-            (Reading::default(), alphabet.first_time, alphabet.first_time);
+        let mut opened = alphabet.first_time + opening_tick;
+        let (mut reading, mut token) = (Reading::starting_at(sample_at(opened)), opened);
         while !reading.has_looped && self.past + LOOK_AHEAD + 2 < TEXT_POSITIONS {
-            let options = alphabet.options(self.step(token)?, opened + 1).ok_or_else(failed)?;
+            let options =
+                alphabet.options(self.step(token)?, opened + 1).ok_or_else(|| self.model.damaged())?;
             let may_close =
                 reading.open_piece().map(|piece| piece.end = sample_at(options.time.token)).is_some();
             let choice = match options.best() {
@@ -155,8 +182,10 @@ impl<'a, 'b> Pass<'a, 'b> {
     fn outlook(&mut self, mut choice: Choice, to_beat: f32) -> Result<f32, SpeechError> {
         let (alphabet, past, mut sum) = (&self.model.alphabet, self.past, choice.log_probability);
         while self.past < past + LOOK_AHEAD && choice.token < alphabet.end && sum > to_beat {
-            choice =
-                alphabet.options(self.step(choice.token)?, alphabet.first_time).ok_or_else(failed)?.best();
+            choice = alphabet
+                .options(self.step(choice.token)?, alphabet.first_time)
+                .ok_or_else(|| self.model.damaged())?
+                .best();
             sum += choice.log_probability;
         }
         self.past = past;
@@ -178,13 +207,16 @@ impl<'a, 'b> Pass<'a, 'b> {
     }
 }
 
-fn detect(model: &Model, scores: &[f32]) -> Language {
+fn detect(model: &Model, scores: &[f32], speech_end: usize) -> Language {
     let best = likeliest(scores);
     let mut recent = model.recent_language.lock();
     if (scores[best] - log_sum(scores)).exp() > SURE_OF_LANGUAGE {
         *recent = Some(Language(best as i32));
     }
-    recent
-        .filter(|&Language(id)| scores[id as usize] + SAME_LANGUAGE > scores[best])
-        .unwrap_or(Language(best as i32))
+    // An older model knows one language fewer.
+    let is_likely = |&Language(id): &Language| {
+        scores.get(id as usize).is_some_and(|it| it + SAME_LANGUAGE > scores[best])
+    };
+    let expected = (speech_end < TOO_SHORT_TO_TELL).then_some(model.expected_language);
+    recent.or(expected).filter(is_likely).unwrap_or(Language(best as i32))
 }

@@ -59,7 +59,7 @@ fn steadied<'a>(pieces: &[Piece<'a>], packed: &Packed) -> Vec<Piece<'a>> {
     let (mut steady, mut start) = (Vec::new(), 0);
     for segment in pieces.split_inclusive(|piece| piece.ends_segment) {
         let end = segment.last().map_or(start, |last| last.end.max(start));
-        let speech = packed.speech_after(start) - packed.speech_after(end);
+        let speech = packed.speech_in(start..end);
         let (total, mut said) = (segment.iter().map(|piece| piece.bytes.len()).sum::<usize>().max(1), 0);
         for piece in segment {
             said += piece.bytes.len();

@@ -1,5 +1,7 @@
 //! The text of one pass, as it grows.
 
+use cos_engine::ports::speech::SAMPLES_PER_SECOND;
+
 use super::phrases::Piece;
 
 /// Below this mean log probability, a reading is a guess.
@@ -8,6 +10,8 @@ const GUESS: f32 = -1.0;
 const LOOP_COPIES: usize = 5;
 /// and they cover this many tokens.
 const LOOP_TOKENS: usize = 40;
+/// A second of speech gives about twice as much text.
+const SPARSE_BYTES_PER_SECOND: usize = 9;
 
 #[derive(Default)]
 pub struct Reading<'a> {
@@ -21,6 +25,16 @@ pub struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
+    /// What comes before `start` is a segment with no text.
+    pub fn starting_at(start: usize) -> Self {
+        let mut reading = Self::default();
+        if start > 0 {
+            reading.push(b"");
+            reading.close_segment(start);
+        }
+        reading
+    }
+
     pub fn push(&mut self, bytes: &'a [u8]) {
         self.pieces.push(Piece { bytes, end: self.reached, ends_segment: false });
         if let Some(repeats) = repeats_at_end(&self.pieces[self.closed..]) {
@@ -51,10 +65,24 @@ impl<'a> Reading<'a> {
         self.close_segment(ends.get(ends.len() / 2).copied().unwrap_or_default());
     }
 
+    pub fn starts_sparsely(&self) -> bool {
+        let last = self.pieces.iter().position(|piece| piece.ends_segment);
+        last.is_some_and(|last| is_sparse(&self.pieces[..=last], self.pieces[last].end))
+    }
+
     pub fn is_doubtful(&self) -> bool {
         let sum: f32 = self.log_probabilities.iter().sum();
         self.has_looped || sum < GUESS * self.log_probabilities.len() as f32
     }
+}
+
+/// Whether this is too little text for so many samples.
+pub fn is_sparse(pieces: &[Piece], samples: usize) -> bool {
+    text_bytes(pieces) * SAMPLES_PER_SECOND < samples * SPARSE_BYTES_PER_SECOND
+}
+
+pub fn text_bytes(pieces: &[Piece]) -> usize {
+    pieces.iter().map(|piece| piece.bytes.len()).sum()
 }
 
 /// How many pieces at the end only repeat the passage before them, if that is a loop.

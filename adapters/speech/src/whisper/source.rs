@@ -80,7 +80,10 @@ impl Source {
         let path = ggml::converted(&folder).map_err(|error| {
             let advice = match error.kind() {
                 io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
-                    "Name another model, or delete this one from the Hugging Face cache".into()
+                    // In the cache it is a link, and deleting only that would bring the same bytes back.
+                    let weights = folder.join(ggml::WEIGHTS);
+                    let weights = weights.canonicalize().unwrap_or(weights);
+                    format!("Name another model, or delete {} to download it again", weights.display())
                 }
                 _ => format!("There must be room to write in {}", folder.display()),
             };

@@ -79,11 +79,22 @@ async fn a_named_model_is_the_only_one_and_is_tried_again() {
 }
 
 #[test]
+fn a_locale_names_its_language() {
+    for (locale, code) in [("nb_NO", "no"), ("pt_BR.UTF-8", "pt"), ("de.UTF-8", "de"), ("ca@valencia", "ca")]
+    {
+        assert_eq!(locale.parse::<Language>().unwrap(), code.parse().unwrap(), "{locale}");
+    }
+    assert_eq!(Language::default(), "en".parse().unwrap());
+    assert!("C.UTF-8".parse::<Language>().is_err());
+}
+
+#[test]
 fn a_model_of_the_largest_kind_has_its_own_tokens_and_comes_to_an_end() {
     let vocabulary = vec!["Ana".into(); 500];
     let config = WhisperConfig { language: "yue".parse().ok(), vocabulary, ..Default::default() };
     let hub = hub(&["large-v3"]);
-    let model = Model::load(Source::polish(true).find(&*hub, &|_| ()).unwrap(), &config).unwrap();
+    let model =
+        Model::load(Source::polish(true).find(&*hub, &|_| ()).unwrap(), &config, Arc::default()).unwrap();
     assert_eq!(model.context.model_n_mels(), 128);
     assert_eq!((model.alphabet.languages.clone(), model.alphabet.first_time), (50_259..50_359, 50_365));
     assert_eq!(model.context.token_to_str(7).unwrap(), " é7");
@@ -124,7 +135,8 @@ async fn a_repository_that_is_not_whisper_leaves_nothing_behind() {
     for name in ggml::HUB_FILES.into_iter().rev() {
         fs::write(hub.folder.path().join(name), "{}").unwrap();
         let whisper = named(WhisperModel::Hub("my/own".into()), &hub);
-        assert!(model_of(&whisper, Lane::Committed).await.unwrap_err().contains("Name another model"));
+        let error = model_of(&whisper, Lane::Committed).await.unwrap_err();
+        assert!(error.contains("Name another model") && error.contains(ggml::WEIGHTS), "{error}");
         assert_eq!(fs::read_dir(hub.folder.path()).unwrap().count(), ggml::HUB_FILES.len());
     }
 }

@@ -13,7 +13,7 @@ use super::{Sizes, Storage, check, invalid, mel, safetensors::Safetensors, words
 
 const CONFIG: &str = "config.json";
 const VOCABULARY: &str = "vocab.json";
-const WEIGHTS: &str = "model.safetensors";
+pub const WEIGHTS: &str = "model.safetensors";
 pub const HUB_FILES: [&str; 3] = [CONFIG, VOCABULARY, WEIGHTS];
 
 const CONVERTED: &str = "cos-ggml-q8_0.bin";

@@ -16,7 +16,7 @@ use serde::Deserialize;
 pub use self::generated::generate;
 pub use self::{
     check::check,
-    convert::{HUB_FILES, converted},
+    convert::{HUB_FILES, WEIGHTS, converted},
 };
 
 const MAGIC: u32 = 0x6767_6d6c;
