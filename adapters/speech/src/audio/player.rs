@@ -37,7 +37,7 @@ pub struct Playing {
     pub header: Option<Vec<u8>>,
     /// Where its last packet ended. Unknown before the first, and after a gap.
     pub played_to: Option<u64>,
-    wave: Option<Wave>,
+    pub wave: Option<Wave>,
     /// Up to here, bytes after its sound are its own index and tags.
     trailer_end: u64,
 }

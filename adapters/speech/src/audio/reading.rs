@@ -20,7 +20,7 @@ use crate::limits::{HELD_BYTES, IDLE_PACKETS, PACKET_BYTES};
 
 const NO_SOUND_TRACK: &str = "it has no sound track, and so no audio";
 pub const UNKNOWN_ENCODING: &str =
-    "its sound is in an encoding that is not supported; convert it to FLAC or WAV";
+    "its sound is in an encoding that is not supported; convert it with `ffmpeg -i FILE out.flac`";
 /// Only so much of a packet is surely in one piece, in Ogg.
 const SOUGHT_BYTES: usize = 255;
 /// A shorter packet may be found too early, by chance.
@@ -110,7 +110,8 @@ impl<'a> Reading<'a> {
         let track = reader.first_track(TrackType::Audio).ok_or(NO_SOUND_TRACK)?;
         let parameters = track.codec_params.as_ref().and_then(|all| all.audio()).ok_or(UNKNOWN_ENCODING)?;
         if !self.file.track.as_ref().is_some_and(|track| track.takes(parameters)) {
-            self.file.track = Some(Track::new(parameters).ok_or(UNKNOWN_ENCODING)?);
+            let hidden_channels = self.file.wave.as_ref().and_then(|wave| wave.hidden_channels);
+            self.file.track = Some(Track::new(parameters, hidden_channels).ok_or(UNKNOWN_ENCODING)?);
         }
         input.report.has_track = true;
         let is_fragmented = format == Format::Mp4

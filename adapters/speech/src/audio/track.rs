@@ -8,7 +8,7 @@ use symphonia::core::{
 };
 
 use super::{contained, marks::array, mono::Mono};
-use crate::limits::PACKET_FRAMES;
+use crate::limits::{CHANNELS, PACKET_FRAMES};
 
 /// The longest that an Opus packet can be: 120 ms.
 const OPUS_FRAMES: usize = SAMPLES_PER_SECOND * 120 / 1000;
@@ -19,6 +19,10 @@ const OPUS_TICKS_PER_FRAME: usize = 48_000 / SAMPLES_PER_SECOND;
 pub struct Track {
     parameters: AudioCodecParameters,
     codec: Codec,
+    /// The real number, if the codec takes them all for one.
+    hidden_channels: Option<usize>,
+    /// Then a packet may end inside a frame, whose start waits here.
+    unmixed: Vec<f32>,
     mono: Option<Mono>,
 }
 
@@ -34,9 +38,13 @@ enum Codec {
 }
 
 impl Track {
-    pub fn new(parameters: &AudioCodecParameters) -> Option<Self> {
-        let codec = contained(|| Codec::new(parameters.clone()))??;
-        Some(Self { parameters: parameters.clone(), codec, mono: None })
+    pub fn new(parameters: &AudioCodecParameters, hidden_channels: Option<usize>) -> Option<Self> {
+        let is_plain = hidden_channels.is_none()
+            && shape(parameters) == (CODEC_ID_PCM_S16LE, Some(SAMPLES_PER_SECOND as u32), Some(1));
+        let codec = if is_plain { Codec::Plain } else { contained(|| Codec::new(parameters.clone()))?? };
+        let track =
+            Self { parameters: parameters.clone(), codec, hidden_channels, unmixed: Vec::new(), mono: None };
+        (hidden_channels <= Some(CHANNELS)).then_some(track)
     }
 
     pub fn takes(&self, parameters: &AudioCodecParameters) -> bool {
@@ -48,15 +56,18 @@ impl Track {
             return Some(packet.data.as_chunks().0.iter().copied().map(i16::from_le_bytes).collect());
         }
         let Some(decoded) = contained(|| self.codec.decode(packet)) else {
-            self.codec = Self::new(&self.parameters)?.codec;
+            self.codec = Self::new(&self.parameters, self.hidden_channels)?.codec;
             return None;
         };
         let ((interleaved, rate, channels), mut samples) = (decoded?, Vec::new());
+        let channels = self.hidden_channels.unwrap_or(channels);
         let mono = match &mut self.mono {
             Some(mono) if mono.takes(rate, channels) => mono,
             other => other.insert(Mono::new(rate, channels)?),
         };
-        mono.push(&interleaved, &mut samples);
+        self.unmixed.extend(interleaved);
+        let whole = self.unmixed.len() / channels * channels;
+        mono.push(self.unmixed.drain(..whole).as_slice(), &mut samples);
         Some(samples)
     }
 
@@ -76,9 +87,6 @@ impl Codec {
         let head = parameters.extra_data.as_deref().unwrap_or_default();
         match parameters.codec {
             CODEC_ID_OPUS => return Self::opus(head.strip_prefix(b"OpusHead")?),
-            _ if shape(&parameters) == (CODEC_ID_PCM_S16LE, Some(SAMPLES_PER_SECOND as u32), Some(1)) => {
-                return Some(Self::Plain);
-            }
             // The library refuses HE-AAC, so it is told only of the core. That has the lower half of the
             // spectrum, where speech is.
             CODEC_ID_AAC

@@ -12,10 +12,14 @@ use crate::limits::{PACKET_BYTES, STRAY_BYTES};
 
 /// What shows where samples begin, after a gap.
 const ALIGNING_BYTES: usize = 2048;
+/// The library wants a loudspeaker for each channel, and the format names only so many.
+const LOUDSPEAKERS: usize = 18;
 
 pub struct Wave {
     /// The `fmt ` chunk.
     format: Vec<u8>,
+    /// The real number, if the library is told of only one.
+    pub hidden_channels: Option<usize>,
     block_bytes: usize,
     sample_bytes: usize,
     is_float: bool,
@@ -59,6 +63,7 @@ impl Wave {
         let length = if is_unknown { long_length.filter(|length| *length > 0) } else { Some(length.into()) };
         let short = |offset| array(&format, offset).map(u16::from_le_bytes).map(usize::from);
         let (channels, bits) = (short(10)?, short(22)?);
+        let hidden_channels = (channels > LOUDSPEAKERS && bits >= 8).then_some(channels);
         Some(Self {
             block_bytes: short(20)?.max(bits / 8 * channels).max(1),
             sample_bytes: bits / 8,
@@ -67,7 +72,8 @@ impl Wave {
             rate: number(&format, 12)?,
             samples_end: length.and_then(|length| input.position.checked_add(length)),
             file_end,
-            format,
+            format: if hidden_channels.is_some() { as_mono(format, bits / 8) } else { format },
+            hidden_channels,
         })
     }
 
@@ -124,4 +130,14 @@ impl Wave {
         let is_silent = width > 1 && bytes[..ALIGNING_BYTES / 2].iter().all(|byte| *byte == 0);
         Some(if is_silent { None } else { (0..width.min(8)).min_by_key(oddness) })
     }
+}
+
+/// Rewrites the number of channels, the size of a block and, if the format has them, the loudspeakers.
+fn as_mono(mut format: Vec<u8>, sample_bytes: usize) -> Vec<u8> {
+    for (offset, value) in [(10, 1), (20, sample_bytes as u16), (28, 1), (30, 0)] {
+        if let Some(field) = format.get_mut(offset..offset + 2) {
+            field.copy_from_slice(&value.to_le_bytes());
+        }
+    }
+    format
 }

@@ -143,6 +143,18 @@ fn a_silent_or_inverted_channel_does_not_silence_the_other() {
 }
 
 #[test]
+fn a_wav_may_have_more_channels_than_there_are_loudspeakers() {
+    let expected = read_whole(&glide(16_000, 1.0, "-f wav"));
+    for (channels, rate, codec) in [(19, 16_000, "s16le"), (32, 48_000, "s24le"), (64, 16_000, "f32le")] {
+        let copies: String = (0..channels).map(|channel| format!("|c{channel}=c0")).collect();
+        let options = format!("-af pan={channels}C{copies} -c:a pcm_{codec} -f wav");
+        let samples = read_whole(&glide(rate, 1.0, &options));
+        assert_eq!(samples.len(), expected.len(), "{channels}");
+        assert!(likeness(&samples, &expected) > 0.98, "{channels}");
+    }
+}
+
+#[test]
 fn sound_too_high_to_keep_is_not_folded_into_speech() {
     let samples = read_whole(&record("sin(2*PI*9000*t)", 48_000, 0.2, "-f wav"));
     assert!(samples[100..samples.len() - 100].iter().all(|sample| sample.abs() < 100));
@@ -168,7 +180,7 @@ fn a_file_with_no_audio_is_an_error_that_says_so() {
     }
     for options in ["-c:a ac3 -f matroska", "-c:a ac3 -f wav"] {
         let error = try_read(&glide(48_000, 0.2, options)).err().unwrap();
-        assert!(error.0.contains("not supported"), "{options}: {error}");
+        assert!(error.0.contains("not supported; convert it with `ffmpeg"), "{options}: {error}");
     }
     assert!(AudioFile::open("/no/such.wav").err().unwrap().0.contains("/no/such.wav"));
 }
