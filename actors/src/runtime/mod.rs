@@ -203,6 +203,12 @@ impl Runtime {
                 Some((state.halt.clone(), open.count()))
             })
             .await?;
+        // A log that has failed must not keep the status from saying so.
+        let mut meetings = Vec::new();
+        for id in core.unfinished_meetings().into_iter().filter(|_| caller.rights.is_the_owner()) {
+            let read = core.read_meeting(id, move |it| (it.is_saved(), it.problems(now))).await;
+            meetings.push(read.unwrap_or_else(|cause| (false, vec![format!("Meeting {id}: {cause}")])));
+        }
         let failure = core.log.durable(core.log.last()).await.err().or_else(|| core.log.stopped());
         let mut problems: Vec<_> = failure.iter().map(LogError::to_string).collect();
         let (mut unsaved_meetings, speech) =
@@ -212,9 +218,7 @@ impl Runtime {
                 core.ports.tools.problems().iter().map(|it| core.settings.redactor.redact(it).into()),
             );
             problems.extend(self.impossible_checks().into_iter().map(|it| it.reason));
-            for (is_saved, own) in
-                self.unfinished_meetings(caller, |it, now| (it.is_saved(), it.problems(now))).await?
-            {
+            for (is_saved, own) in meetings {
                 unsaved_meetings += usize::from(!is_saved);
                 problems.extend(own);
             }
