@@ -108,7 +108,7 @@ pub struct Core {
     pub history: History,
     /// A copy of the broker's, since every round consults it.
     pub ledger: Mutex<Ledger>,
-    pub offer: Mutex<Option<Arc<Offer>>>,
+    pub offers: Mutex<Vec<Arc<Offer>>>,
     /// The turns and meetings of [`Scope::OwnWork`].
     pub adopted: Mutex<HashSet<Entity>>,
     pub running_tools: TaskTracker,

@@ -1,18 +1,21 @@
-//! What every round offers a model, until the tools change.
+//! What a round offers its model, kept until the tools or the outfit change.
 
 use std::sync::Arc;
 
 use cos_engine::{
     ids::ToolName,
+    limits,
     ports::tool::Tool,
-    prompt::{Catalog, Preamble},
+    prompt::{Catalog, Outfit, Preamble},
     refusal::Error,
+    turn::Turn,
 };
 use serde_json::Value;
 
 use crate::core::Core;
 
 pub struct Offer {
+    outfit: Outfit,
     pub catalog: Catalog,
     pub preamble: Preamble,
 }
@@ -23,14 +26,22 @@ impl Core {
     }
 
     /// It may append, so it belongs on the actors' thread.
-    pub fn offer(&self) -> Result<Arc<Offer>, Error> {
-        let tools = self.ports.tools.tools();
-        let mut current = self.offer.lock();
-        if let Some(offer) = current.as_ref().filter(|offer| Arc::ptr_eq(&offer.catalog.source, &tools)) {
+    pub fn offer(&self, turn: &Turn) -> Result<Arc<Offer>, Error> {
+        let (tools, outfit) = (self.ports.tools.tools(), self.outfit(turn));
+        let mut kept = self.offers.lock();
+        kept.retain(|offer| Arc::ptr_eq(&offer.catalog.source, &tools));
+        if let Some(offer) = kept.iter().find(|offer| offer.outfit == outfit) {
             return Ok(offer.clone());
         }
-        let catalog = Catalog::new(tools, &self.settings.redactor);
-        let preamble = Preamble::store(&*self.log, catalog.schemas.clone(), &self.context())?;
-        Ok(current.insert(Arc::new(Offer { catalog, preamble })).clone())
+        let catalog = Catalog::outfitted(tools, &outfit, &self.settings.redactor);
+        let preamble = Preamble::store(&*self.log, &catalog, &self.context())?;
+        let offer = Arc::new(Offer { outfit, catalog, preamble });
+        kept.truncate(limits::KEPT_OFFERS - 1);
+        kept.insert(0, offer.clone());
+        Ok(offer)
+    }
+
+    fn outfit(&self, _turn: &Turn) -> Outfit {
+        Outfit::default()
     }
 }

@@ -9,9 +9,9 @@ use cos_engine::{
     endpoint::Token,
     ids::ModelName,
     log::{Layout, Log},
-    ports::model::{Completion, Message, Model, ModelError, ModelStatus, Models, Prompt, TextSink},
+    ports::model::{Completion, Message, Model, ModelError, ModelStatus, Models, Prompt, TextSink, Wish},
     redact::Redactor,
-    turn::{Origin, State},
+    turn::State,
 };
 use cos_fixtures::instant::{InstantModel, InstantTool};
 use parking_lot::Mutex;
@@ -27,7 +27,7 @@ struct Agent {
 
 #[async_trait]
 impl Models for Agent {
-    async fn choose(&self) -> Result<Arc<dyn Model>, ModelError> {
+    async fn choose(&self, _: &Wish) -> Result<Arc<dyn Model>, ModelError> {
         Ok(Arc::new(self.clone()))
     }
 
@@ -75,13 +75,7 @@ fn the_paused_model_gets_the_next_round_of_its_turn_and_no_other() {
         host_token: Token::hash("unused"),
         local_may_answer: false,
     };
-    let submit = Submit {
-        text: "Hold today.".into(),
-        idempotency_key: String::new(),
-        conversation: String::new(),
-        origin: Origin::Typed,
-        wait: true,
-    };
+    let submit = Submit { text: "Hold today.".into(), wait: true, ..Submit::default() };
 
     actix::System::new().block_on(async {
         let runtime = Runtime::start(log.clone(), ports, settings).await.unwrap();

@@ -12,7 +12,7 @@ use cos_engine::{
     },
     redact::Redactor,
 };
-use cos_models::{DEFAULT_CANDIDATES, Fixed, HuggingFace, OnDemand, OpenAi, OpenAiConfig};
+use cos_models::{DEFAULT_CANDIDATES, Fixed, HuggingFace, OnDemand, OpenAi, OpenAiConfig, Provider};
 use cos_speech::{Whisper, audio::Formats, voiceprint::Voiceprints};
 use cos_tools::{Builtin, BuiltinConfig, McpConfig, NotesFiling, Tools};
 
@@ -104,11 +104,28 @@ pub fn chosen_models(choice: &Choice, secrets: &mut Vec<String>) -> Result<Arc<d
     match choice.provider.kind {
         Kind::Openai => openai(choice, secrets),
         Kind::Embedded => embedded(choice.name, choice.model).map_err(|problem| choice.fault(problem)),
-        kind => Err(choice.fault(format!(
-            "this version has no kind \"{kind}\". Use \"embedded\", or \"openai\" with an OpenAI-compatible url, \
-             such as \"http://127.0.0.1:11434/v1\" for Ollama"
-        ))),
+        _ => {
+            let (provider, model) = (provider(choice, secrets)?, choice.model.map(String::from));
+            Ok(Arc::new(OnDemand::new(move || {
+                let (provider, model) = (provider.clone(), model.clone());
+                async move {
+                    let name = match model {
+                        Some(name) => name,
+                        None => provider.list().await?.into_iter().next().unwrap_or_default(),
+                    };
+                    Ok(Arc::new(Fixed::new(provider.model(&name).await?, provider.caveat())) as _)
+                }
+            })))
+        }
     }
+}
+
+fn provider(choice: &Choice, _secrets: &mut Vec<String>) -> Result<Arc<dyn Provider>> {
+    let kind = choice.provider.kind;
+    Err(choice.fault(format!(
+        "this version has no kind \"{kind}\". Use \"embedded\", or \"openai\" with an OpenAI-compatible url, \
+         such as \"http://127.0.0.1:11434/v1\" for Ollama"
+    )))
 }
 
 fn openai(choice: &Choice, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {

@@ -22,6 +22,7 @@ pub const PAIRING_CODES: usize = 16;
 pub const PAIRING_MISSES: u32 = 1000;
 pub const TICKET_LIFETIME: Duration = Duration::from_secs(15 * 60);
 pub const PREFERENCE_BYTES: usize = 128;
+pub const MODEL_NAME_BYTES: usize = 256;
 /// That one endpoint remembers.
 pub const ERAS: usize = 64;
 pub const LISTED_DAYS: usize = 1000;
@@ -63,6 +64,8 @@ pub const HISTORY_CACHE_BYTES: u64 = 8 * MIB as u64;
 pub const MANY_TOOLS: usize = 70;
 pub const TOOLS_BY_REQUEST: usize = 12;
 pub const TOOLS_BY_SEARCH: usize = 8;
+/// Sets of system text and tools that are kept ready.
+pub const KEPT_OFFERS: usize = 32;
 
 /// A turn is stopped when it makes one call in this many rounds.
 pub const ROUNDS_WITH_ONE_CALL: usize = 5;

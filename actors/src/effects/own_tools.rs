@@ -22,7 +22,7 @@ pub(super) async fn run(core: &Arc<Core>, permit: &Permit) -> Option<ToolOutcome
     let tool = permit.tool();
     let is_shadowed = || core.ports.tools.tools().iter().any(|it| it.name == *tool);
     let result = if *tool == FIND_TOOL {
-        core.offer().map(|offer| offer.preamble.find_tools(permit.arguments()))
+        find_tools(core, permit)
     } else if *tool == DEVICES_TOOL && !is_shadowed() {
         devices(core, permit)
     } else if view::tools::includes(tool) && !is_shadowed() {
@@ -34,6 +34,11 @@ pub(super) async fn run(core: &Arc<Core>, permit: &Permit) -> Option<ToolOutcome
         Ok(text) => ToolOutcome::trusted(Outcome::Reported, text),
         Err(cause) => ToolOutcome::trusted(Outcome::Failed, cause.to_string()),
     })
+}
+
+fn find_tools(core: &Core, permit: &Permit) -> Result<String, Error> {
+    let turn = Folded::<Turn>::load(&*core.log, permit.call().turn)?.state;
+    Ok(core.offer(&turn)?.preamble.find_tools(permit.arguments()))
 }
 
 fn devices(core: &Core, permit: &Permit) -> Result<String, Error> {

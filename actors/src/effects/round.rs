@@ -66,11 +66,11 @@ impl Rounds {
         let paused = self.seat.borrow_mut().paused.take();
         let model = match paused {
             Some(model) => model,
-            None => core.ports.models.choose().await?,
+            None => core.ports.models.choose(&turn.wish()).await?,
         };
         budgets.check_price(&*model)?;
         core.ports.tools.ready().await;
-        let offer = core.offer().map_err(cannot_prompt)?;
+        let offer = core.offer(turn).map_err(cannot_prompt)?;
         let intent =
             prompt::plan(&*core.log, &core.history, &offer.preamble, turn, &*model).map_err(cannot_prompt)?;
         self.seat.borrow_mut().planned = Some((model, offer));

@@ -121,7 +121,7 @@ impl Runtime {
             drafts: Default::default(),
             history: Default::default(),
             ledger: Default::default(),
-            offer: Default::default(),
+            offers: Default::default(),
             adopted: Default::default(),
             running_tools: Default::default(),
             draining: Default::default(),

@@ -27,6 +27,8 @@ pub struct Submit {
     pub origin: Origin,
     /// Answer when the turn has ended or waits for the owner, not as soon as it is stored.
     pub wait: bool,
+    /// A tier, an alias, a provider or one of its models. Empty leaves it to the routing.
+    pub model: String,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -57,11 +59,12 @@ impl Runtime {
         submit: Submit,
     ) -> Result<(TurnId, Submission), Refusal> {
         let core = &self.core;
-        let Submit { text, idempotency_key, conversation, origin, .. } = submit;
+        let Submit { text, idempotency_key, conversation, origin, model, .. } = submit;
         let (endpoint, role, idempotency_key) =
             (caller.endpoint.clone(), caller.rights.role, self.key_or_new(idempotency_key)?);
         let utterance = Utterance { endpoint, role, idempotency_key, conversation, origin, text };
         let (id, submission) = core.intake().utterance(utterance, &core.local_now())?;
+        let submission = core.intake().directed(submission, &model)?;
         Ok((id, Submission { news: core.screens.lock().news(&caller.author()), ..submission }))
     }
 

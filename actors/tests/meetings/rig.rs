@@ -20,7 +20,7 @@ use cos_engine::{
     policy::Policy,
     ports::{
         Clock,
-        model::{Completion, Message, Model, ModelError, ModelStatus, Models, Prompt, TextSink},
+        model::{Completion, Message, Model, ModelError, ModelStatus, Models, Prompt, TextSink, Wish},
     },
     redact::Redactor,
     refusal::Error,
@@ -217,7 +217,7 @@ pub fn last_text(prompt: &Prompt) -> &str {
 
 #[async_trait]
 impl Models for Scripted {
-    async fn choose(&self) -> Result<Arc<dyn Model>, ModelError> {
+    async fn choose(&self, _: &Wish) -> Result<Arc<dyn Model>, ModelError> {
         Ok(Arc::new(self.clone()))
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cos_engine::ports::model::{Model, ModelError, ModelStatus, Models};
+use cos_engine::ports::model::{Model, ModelError, ModelStatus, Models, Wish};
 
 pub struct Fixed {
     model: Arc<dyn Model>,
@@ -18,7 +18,7 @@ impl Fixed {
 
 #[async_trait]
 impl Models for Fixed {
-    async fn choose(&self) -> Result<Arc<dyn Model>, ModelError> {
+    async fn choose(&self, _: &Wish) -> Result<Arc<dyn Model>, ModelError> {
         Ok(self.model.clone())
     }
 

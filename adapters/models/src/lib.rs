@@ -9,6 +9,7 @@ mod hub;
 pub mod limits;
 mod on_demand;
 mod openai;
+mod provider;
 
 pub use discover::{Candidate, DEFAULT_CANDIDATES, discover, first_model};
 #[cfg(feature = "embedded")]
@@ -17,3 +18,4 @@ pub use fixed::Fixed;
 pub use hub::HuggingFace;
 pub use on_demand::OnDemand;
 pub use openai::{ConfigError, OpenAi, OpenAiConfig};
+pub use provider::Provider;

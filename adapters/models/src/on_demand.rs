@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cos_engine::ports::model::{Model, ModelError, ModelStatus, Models};
+use cos_engine::ports::model::{Model, ModelError, ModelStatus, Models, Wish};
 use futures::{FutureExt, future::BoxFuture};
 use tokio::sync::OnceCell;
 
@@ -24,12 +24,8 @@ impl OnDemand {
 
 #[async_trait]
 impl Models for OnDemand {
-    async fn choose(&self) -> Result<Arc<dyn Model>, ModelError> {
-        self.found.get_or_try_init(&self.find).await?.choose().await
-    }
-
-    async fn choose_unattended(&self) -> Result<Arc<dyn Model>, ModelError> {
-        self.found.get_or_try_init(&self.find).await?.choose_unattended().await
+    async fn choose(&self, wish: &Wish) -> Result<Arc<dyn Model>, ModelError> {
+        self.found.get_or_try_init(&self.find).await?.choose(wish).await
     }
 
     fn status(&self) -> ModelStatus {

@@ -8,7 +8,7 @@ use cos_engine::{
     broker::Permit,
     ids::{CallId, ToolName},
     policy::Handling,
-    ports::tool::{Class, Tool, ToolOutcome, Traits, Unbound},
+    ports::tool::{Class, Prominence, Tool, ToolOutcome, Traits, Unbound},
     redact::Redactor,
 };
 use serde::de::DeserializeOwned;
@@ -62,7 +62,7 @@ impl Builtin {
     pub fn new(config: BuiltinConfig, redactor: &Redactor) -> Self {
         let entries = folders::entries(config.notes, config.files, redactor)
             .chain(web::entries(config.web, redactor))
-            .chain([shell::entry(config.shell, redactor)]);
+            .chain([shell::entry(config.shell, redactor).on_cue("run command* shell script* terminal")]);
         Self { entries: entries.collect() }
     }
 
@@ -87,10 +87,17 @@ impl Builtin {
 impl Entry {
     pub fn new(name: ToolName, class: Class, description: &str, parameters: &str, runner: Switch) -> Self {
         let traits = Traits { class, idempotent: false };
+        let (description, parameters) = (description.into(), parameters.into());
         Self {
-            tool: Tool { name, description: description.into(), parameters: parameters.into(), traits },
+            tool: Tool { name, description, parameters, traits, prominence: Prominence::Everyday },
             runner,
         }
+    }
+
+    /// Shown only for a request that has one of these words.
+    pub fn on_cue(mut self, cues: &'static str) -> Self {
+        self.tool.prominence = Prominence::Occasional(cues);
+        self
     }
 }
 

@@ -31,6 +31,7 @@ pub use crate::mcp::{
 pub use crate::{
     builtin::{Builtin, BuiltinConfig, handling},
     folders::{FilesConfig, Grant, NotesFiling},
+    process::Processes,
     shell::ShellConfig,
     web::{SearchConfig, WebConfig},
 };

@@ -6,9 +6,12 @@
 use std::{
     collections::BTreeMap,
     env, io,
+    path::Path,
     process::{ExitStatus, Stdio},
 };
 
+use async_trait::async_trait;
+use cos_engine::ports::process::{Launched, Launcher, Program, Remains, Running};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::AsyncReadExt,
@@ -45,21 +48,47 @@ pub struct Process {
     stderr_tail: watch::Receiver<Vec<u8>>,
 }
 
-pub struct Remains {
-    /// Absent if not even a kill ended it in time.
-    pub exit: Option<ExitStatus>,
-    /// This can hold the owner's words.
-    pub stderr_tail: String,
+pub struct Processes;
+
+impl Launcher for Processes {
+    fn launch(&self, program: &Program) -> io::Result<Launched> {
+        let (process, (output, input)) =
+            Process::spawn_in(&program.command, &program.env, program.folder.as_deref())?;
+        Ok(Launched { input: Box::new(input), output: Box::new(output), process: Box::new(process) })
+    }
+}
+
+#[async_trait]
+impl Running for Process {
+    async fn exited(&mut self) -> io::Result<ExitStatus> {
+        Process::exited(self).await
+    }
+
+    async fn end(self: Box<Self>) -> io::Result<Remains> {
+        Process::end(*self).await
+    }
 }
 
 impl Process {
     pub fn spawn(words: &[String], env: &BTreeMap<String, String>) -> io::Result<(Self, Pipes)> {
+        Self::spawn_in(words, env, None)
+    }
+
+    fn spawn_in(
+        words: &[String],
+        env: &BTreeMap<String, String>,
+        folder: Option<&Path>,
+    ) -> io::Result<(Self, Pipes)> {
         let (program, arguments) = words.split_first().ok_or(io::Error::other("it is empty"))?;
         let guard =
             command("/bin/sh", 0).args(["-c", GUARD]).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let group =
             guard.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
-        let mut server = command(program, group.as_raw_pid()).args(arguments).envs(env).spawn()?;
+        let mut server = command(program, group.as_raw_pid());
+        if let Some(folder) = folder {
+            server.current_dir(folder);
+        }
+        let mut server = server.args(arguments).envs(env).spawn()?;
         let pipes = server.stdout.take().zip(server.stdin.take()).zip(server.stderr.take());
         let (pipes, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let (tail, stderr_tail) = watch::channel(Vec::new());

@@ -157,7 +157,7 @@ impl Replay {
         let models = wiring::chosen_models(&config.model(model)?, &mut secrets)?;
         let rounds = rerun::recorded_rounds(&*self.subject.open_here(home, true).await?, turn)?;
         ensure!(!rounds.is_empty(), "turn {turn} never reached a model, so it has no prompt to put");
-        let (model, redactor) = (models.choose().await?, Redactor::new(secrets)?);
+        let (model, redactor) = (models.choose(&Default::default()).await?, Redactor::new(secrets)?);
         let mut divergences = Vec::new();
         for round in &rounds {
             let (answer, divergence) = round.put_to(&*model, |text| redactor.redact(text).into()).await?;

@@ -113,7 +113,7 @@ async fn a_program_sees_only_its_own_turns_and_conversations() {
 
     let conversation = owners["conversation"].as_str().unwrap().to_owned();
     let (text, idempotency_key) = ("hello".into(), "k".into());
-    let request = v1::SubmitRequest { text, idempotency_key, conversation, wait: true, origin: 0 };
+    let request = v1::SubmitRequest { text, idempotency_key, conversation, wait: true, ..Default::default() };
     let own = bot.turns().submit(request).await.unwrap().into_inner();
 
     assert!(!home.model.wait_for_request(2).body.to_string().contains("marzipan"));

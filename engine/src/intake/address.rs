@@ -15,6 +15,7 @@ impl Setting<'_> {
         let mut mentions = self.prompt.messages().filter_map(|message| match message {
             Message::User { text } => names(own_words(text), address).then_some(true),
             Message::Tool { name, text, .. } => names(text, address).then(|| self.is_source(name, text)),
+            Message::Image(_) => None,
             Message::Assistant { calls, .. } => calls
                 .iter()
                 .any(|call| String::from_iter(letters(&call.arguments)).contains(&bare))

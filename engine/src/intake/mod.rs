@@ -74,8 +74,22 @@ impl Intake<'_> {
             relay: None,
             tainted: own_words(text) != text,
             tag: None,
+            wanted: None,
         };
         Ok((id, submission))
+    }
+
+    /// `model` is a tier, an alias, a provider or one of its models. Empty leaves it to the routing.
+    pub fn directed(self, submission: Submission, model: &str) -> Result<Submission, Refusal> {
+        Refusal::check_length("model's name", model, limits::MODEL_NAME_BYTES)?;
+        Ok(match self.redact(&one_line(model)).as_str() {
+            "" => submission,
+            model => Submission {
+                fingerprint: self.keys.digest(&[&submission.fingerprint.to_string(), "model", model]),
+                wanted: Some(model.into()),
+                ..submission
+            },
+        })
     }
 
     /// A title, or a speaker's name.

@@ -24,7 +24,7 @@ use crate::{
 /// sled counts entries by their stored size, and these small ones take ten times that in memory.
 const CACHE_BYTES: u64 = 1 << 20;
 /// Raise it when a table or the state of any entity changes shape: the index is then built afresh.
-const LAYOUT: u32 = 4;
+const LAYOUT: u32 = 5;
 
 #[derive(Clone, Copy)]
 enum Table {

@@ -3,6 +3,7 @@
 pub mod filing;
 pub mod hub;
 pub mod model;
+pub mod process;
 pub mod speech;
 pub mod tool;
 

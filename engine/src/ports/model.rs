@@ -12,14 +12,51 @@ use crate::ids::ModelName;
 pub trait Models: Send + Sync {
     /// The model for the next round. It may first have to be found or downloaded; dropping the
     /// future must not lose that work.
-    async fn choose(&self) -> Result<Arc<dyn Model>, ModelError>;
-
-    /// The same, for work that the owner is not there to agree to: it downloads no model that they have not named.
-    async fn choose_unattended(&self) -> Result<Arc<dyn Model>, ModelError> {
-        self.choose().await
-    }
+    async fn choose(&self, wish: &Wish) -> Result<Arc<dyn Model>, ModelError>;
 
     fn status(&self) -> ModelStatus;
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Wish {
+    pub wanted: Wanted,
+    /// The owner is not there to agree to anything, so no model that they have not named is downloaded.
+    pub is_unattended: bool,
+}
+
+impl Wish {
+    pub fn unattended(tier: Tier) -> Self {
+        Self { wanted: Wanted::Tier(tier), is_unattended: true }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wanted {
+    /// The tier's model or, if that fails, a fallback.
+    Tier(Tier),
+    /// This one and no other: a provider's model, a provider, or an alias.
+    Named(ModelName),
+}
+
+impl Default for Wanted {
+    fn default() -> Self {
+        Self::Tier(Tier::Quick)
+    }
+}
+
+impl From<&str> for Wanted {
+    fn from(name: &str) -> Self {
+        name.parse().map_or_else(|_| Self::Named(name.into()), Self::Tier)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Tier {
+    Quick,
+    Plan,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -47,6 +84,16 @@ pub trait Model: Send + Sync {
     /// Whether it runs on the owner's own machine, at no charge.
     fn is_free(&self) -> bool {
         false
+    }
+
+    /// One that does not is never given a [`Message::Image`].
+    fn sees_images(&self) -> bool {
+        false
+    }
+
+    /// What the owner should know about this model, in a sentence or two.
+    fn notice(&self) -> Option<String> {
+        None
     }
 
     /// Makes one request, with no retry of its own. Dropping the future abandons it.
@@ -95,9 +142,28 @@ pub struct ToolSchema {
 /// Every call in an `Assistant` message is followed by exactly one `Tool` message, in order.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Message {
-    User { text: String },
-    Assistant { text: String, calls: Vec<ToolCall>, state: Option<ProviderState> },
-    Tool { call_id: String, name: String, text: String },
+    User {
+        text: String,
+    },
+    Assistant {
+        text: String,
+        calls: Vec<ToolCall>,
+        state: Option<ProviderState>,
+    },
+    Tool {
+        call_id: String,
+        name: String,
+        text: String,
+    },
+    /// It belongs to the `User` message before it.
+    Image(Image),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Image {
+    /// `image/jpeg` or `image/png`, which every provider takes.
+    pub media_type: &'static str,
+    pub bytes: Arc<[u8]>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

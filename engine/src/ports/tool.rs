@@ -46,6 +46,18 @@ pub struct Tool {
     /// A JSON Schema, as text.
     pub parameters: String,
     pub traits: Traits,
+    pub prominence: Prominence,
+}
+
+/// When a model is shown a tool without looking for it. It can find, and call, any of them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Prominence {
+    /// Always. Together, these have to stay small.
+    Everyday,
+    /// The owner added it, so always, unless there are very many.
+    Added,
+    /// When the request has one of these space-separated words. `remind*` stands for all that begin so.
+    Occasional(&'static str),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::own_tools::own_tools;
+use super::{Outfit, own_tools::own_tools};
 use crate::{
     ids::ToolName,
     ports::{model::ToolSchema, tool::Tool},
@@ -15,16 +15,24 @@ const SUFFIX_BYTES: usize = 9;
 pub struct Catalog {
     /// The toolbox's list, which this was made from.
     pub source: Arc<[Tool]>,
-    /// Those, and the core's own.
+    /// Those and the core's own, as far as the outfit allows.
     pub tools: Vec<Tool>,
     pub schemas: Arc<[ToolSchema]>,
+    /// The outfit's, without credentials.
+    pub(super) instructions: String,
     /// By the name that models see, and by the tool's own.
     places: HashMap<String, usize>,
 }
 
 impl Catalog {
     pub fn new(source: Arc<[Tool]>, redactor: &Redactor) -> Self {
-        let tools: Vec<_> = own_tools(&source).chain(source.iter().cloned()).collect();
+        Self::outfitted(source, &Outfit::default(), redactor)
+    }
+
+    pub fn outfitted(source: Arc<[Tool]>, outfit: &Outfit, redactor: &Redactor) -> Self {
+        let common = own_tools(&source).chain(source.iter().cloned()).filter(|tool| outfit.allows(tool));
+        let tools: Vec<_> = common.chain(outfit.extra.iter().cloned()).collect();
+        let instructions = redactor.redact(&outfit.instructions.join("\n\n")).into();
         let mut places = HashMap::new();
         let mut schemas = Vec::with_capacity(tools.len());
         for (place, tool) in tools.iter().enumerate() {
@@ -34,7 +42,7 @@ impl Catalog {
                 [&tool.description, &tool.parameters].map(|it| redactor.redact(it).into());
             schemas.push(ToolSchema { name, description, parameters });
         }
-        Self { source, tools, schemas: schemas.into(), places }
+        Self { source, tools, schemas: schemas.into(), instructions, places }
     }
 
     pub fn find(&self, name: &str) -> Option<(&Tool, &ToolSchema)> {

@@ -36,7 +36,7 @@ impl Exchange {
                     shorten(text);
                     *state = None;
                 }
-                Message::Tool { .. } => {}
+                Message::Tool { .. } | Message::Image(_) => {}
             }
         }
         let note = match turn.state() {
@@ -105,8 +105,11 @@ pub(super) fn current(
 /// Roughly what the messages take in a request.
 pub(super) fn size(messages: &[Message]) -> usize {
     const FRAMING_BYTES: usize = 16;
+    /// Providers count a picture as up to about 1,600 tokens, whatever its file takes.
+    const IMAGE_BYTES: usize = 1600 * super::BYTES_PER_TOKEN;
     let content = |message: &Message| match message {
         Message::User { text } | Message::Tool { text, .. } => text.len(),
+        Message::Image(_) => IMAGE_BYTES,
         Message::Assistant { text, calls, .. } => {
             text.len() + calls.iter().map(|call| call.name.len() + call.arguments.len()).sum::<usize>()
         }

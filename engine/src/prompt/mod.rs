@@ -5,12 +5,14 @@ mod catalog;
 mod exchange;
 mod finder;
 mod history;
+mod outfit;
 mod own_tools;
 mod preamble;
 
 pub use self::{
     catalog::Catalog,
     history::History,
+    outfit::Outfit,
     own_tools::{DEVICES_TOOL, FIND_TOOL, QUESTION_TOOL},
     preamble::Preamble,
 };

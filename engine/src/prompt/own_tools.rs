@@ -8,7 +8,7 @@ use crate::{
     limits,
     ports::{
         model::Message,
-        tool::{Class, Tool, Traits},
+        tool::{Class, Prominence, Tool, Traits},
     },
     turn::Turn,
     view,
@@ -29,6 +29,9 @@ pub(super) fn own_tools(others: &[Tool]) -> impl Iterator<Item = Tool> {
         description: "Each device's presence, microphone, speaker and battery.".into(),
         parameters: r#"{"type":"object","properties":{}}"#.into(),
         traits: Traits { class: Class::Read, idempotent: false },
+        prominence: Prominence::Occasional(
+            "device* battery microphone mic speaker glasses phone pad online offline",
+        ),
     };
     let for_screens =
         view::tools::tools().chain([devices]).filter(|own| others.iter().all(|it| it.name != own.name));
@@ -39,7 +42,13 @@ fn tool(name: ToolName, description: &str, argument: &str) -> Tool {
     let parameters =
         json!({ "type": "object", "properties": { argument: { "type": "string" } }, "required": [argument] });
     let traits = Traits { class: Class::Read, idempotent: false };
-    Tool { name, description: description.into(), parameters: parameters.to_string(), traits }
+    Tool {
+        name,
+        description: description.into(),
+        parameters: parameters.to_string(),
+        traits,
+        prominence: Prominence::Everyday,
+    }
 }
 
 impl Preamble {

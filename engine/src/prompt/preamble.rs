@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{FIND_TOOL, finder::Finder, plain_name};
+use super::{Catalog, FIND_TOOL, finder::Finder, plain_name};
 use crate::{
     driver::Driver,
     ids::Seq,
@@ -28,8 +28,9 @@ pub struct Preamble {
 }
 
 impl Preamble {
-    pub fn store(log: &dyn Journal, tools: Arc<[ToolSchema]>, context: &Context) -> Result<Self, Error> {
-        let system: Arc<str> = SYSTEM_TEXT.trim_end().into();
+    pub fn store(log: &dyn Journal, catalog: &Catalog, context: &Context) -> Result<Self, Error> {
+        let system: Arc<str> = format!("{SYSTEM_TEXT}\n{}", catalog.instructions).trim_end().into();
+        let tools = catalog.schemas.clone();
         let schemas = serde_json::json!(tools).to_string();
         let stored_at = (store(log, system.clone(), context)?, store(log, schemas.into(), context)?);
         Ok(Self::new(system, tools, stored_at))

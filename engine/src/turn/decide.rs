@@ -12,7 +12,7 @@ use crate::{
     machine::{Context, Decision, Message},
     policy::{Day, Finding, Spend},
     ports::{
-        model::{ModelError, ModelFault, Usage},
+        model::{ModelError, ModelFault, Usage, Wanted},
         tool::ToolOutcome,
     },
     record::Content,
@@ -77,6 +77,7 @@ pub struct Submission {
     /// The request itself holds outside text.
     pub tainted: bool,
     pub tag: Option<(Tag, Content<Preferences>)>,
+    pub wanted: Option<Wanted>,
 }
 
 #[derive(Debug)]
@@ -151,7 +152,7 @@ fn accept(submission: Submission, context: &Context) -> Result<Decision<Event>, 
     }
     let Submission { endpoint, conversation, fingerprint, origin, utc_offset_minutes, request, .. } =
         submission;
-    let Submission { label, news, relay, tainted, tag, .. } = submission;
+    let Submission { label, news, relay, tainted, tag, wanted, .. } = submission;
     let answer =
         relay.as_ref().zip(request.get()).and_then(|(relay, it)| relay.hand_off(&endpoint, &it.text));
     let number = context.log.last_number.next();
@@ -159,6 +160,7 @@ fn accept(submission: Submission, context: &Context) -> Result<Decision<Event>, 
         Event::Accepted { number, conversation, fingerprint, origin, tainted, utc_offset_minutes, request };
     let mut events = vec![event];
     events.extend(tag.map(|(tag, preferences)| Event::Tagged { tag, preferences }));
+    events.extend(wanted.map(|wanted| Event::Directed { wanted }));
     events.extend(label.map(|label| Event::Labelled { label }));
     match relay {
         Some(relay) => {

@@ -13,7 +13,7 @@ use crate::{
     },
     policy::Finding,
     ports::{
-        model::{ModelFault, Parameters, ProviderState, ToolCall, Usage},
+        model::{ModelFault, Parameters, ProviderState, ToolCall, Usage, Wanted},
         tool::Outcome,
     },
     record::{Content, Slot, Stored},
@@ -153,6 +153,10 @@ pub enum Event {
         tag: Tag,
         #[serde(skip)]
         preferences: Content<Preferences>,
+    },
+    /// Its client chose the model. It comes in the same append as `Accepted`.
+    Directed {
+        wanted: Wanted,
     },
 }
 

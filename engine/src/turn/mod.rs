@@ -26,7 +26,7 @@ use crate::{
     ids::{CallId, ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, TurnId},
     keys::leading,
     machine::{Context, Decision, Found, Machine, Step},
-    ports::model::{ModelFault, Usage},
+    ports::model::{ModelFault, Usage, Wanted, Wish},
     record::{Entity, Header},
     refusal::Refusal,
     view::News,
@@ -40,6 +40,8 @@ pub struct Turn {
     pub tag: Option<Tag>,
     /// Absent without a tag, and once forgotten.
     pub preferences: Option<Arc<Preferences>>,
+    /// Absent leaves the model to the routing.
+    pub wanted: Option<Wanted>,
     /// With the record that admitted it, which is the cut-off of its history.
     pub place: Option<(Place, Seq)>,
     pub rounds: Vec<Round>,
@@ -162,6 +164,11 @@ impl Turn {
         }
         let output = self.rounds.last()?.output.as_ref()?;
         (self.state() == State::Completed).then_some(output.text.as_str())
+    }
+
+    /// What to ask for when its next round needs a model.
+    pub fn wish(&self) -> Wish {
+        Wish { wanted: self.wanted.clone().unwrap_or_default(), is_unattended: false }
     }
 
     pub fn model(&self) -> Option<&ModelName> {

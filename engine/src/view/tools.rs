@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Author, Body, Card, CardKind, Change, Kind, Layout, Order, Question, Source, Step, Views};
 use crate::{
     ids::{CallId, Time, ToolName},
-    ports::tool::{Class, Tool, Traits},
+    ports::tool::{Class, Prominence, Tool, Traits},
     refusal::Refusal,
 };
 
@@ -42,6 +42,9 @@ const TOOLS: [(&str, &str, &[&str], &str); 7] = [
     ),
 ];
 
+const CUES: &str = "show display screen page checklist* list tick* step* walk guide choice* choose option* quiz* \
+    layout card* glance* lens";
+
 pub fn tools() -> impl Iterator<Item = Tool> {
     TOOLS.into_iter().map(|(name, description, required, arguments)| {
         let arguments = arguments
@@ -57,6 +60,7 @@ pub fn tools() -> impl Iterator<Item = Tool> {
                 json!(required)
             ),
             traits: Traits { class: Class::Draft, idempotent: true },
+            prominence: Prominence::Occasional(CUES),
         }
     })
 }

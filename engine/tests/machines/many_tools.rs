@@ -3,7 +3,7 @@
 use cos_engine::{
     ids::ToolName,
     limits,
-    ports::tool::{Class, Tool, Traits},
+    ports::tool::{Class, Prominence, Tool, Traits},
     prompt::FIND_TOOL,
     view,
 };
@@ -17,6 +17,7 @@ fn with_tools(count: usize) -> Script {
         description: "Counts a part.".into(),
         parameters: "{}".into(),
         traits: Traits { class: Class::Read, idempotent: false },
+        prominence: Prominence::Added,
     };
     let mut cos = Script::new();
     cos.rig.bind((TOOLS.len()..count).map(tool));

@@ -35,7 +35,7 @@ fn every_prefix_of_a_turn_pairs_each_call_with_one_result() {
             match message {
                 Message::Assistant { calls, .. } => made.extend(calls.iter().map(|call| call.id.clone())),
                 Message::Tool { call_id, .. } => answered.push(call_id.clone()),
-                Message::User { .. } => {}
+                Message::User { .. } | Message::Image(_) => {}
             }
         }
         assert_eq!((made.len(), &made), (turn.calls.len(), &answered), "after record {prefix}");

@@ -20,9 +20,11 @@ impl Turns for Grpc {
             v1::Origin::Voice => Origin::Voice,
             v1::Origin::Touch => Origin::Touch,
         };
-        let v1::SubmitRequest { text, idempotency_key, conversation, wait, .. } = request;
+        let v1::SubmitRequest { text, idempotency_key, conversation, wait, model, .. } = request;
         self.reply(
-            self.runtime.submit(&caller, Submit { text, idempotency_key, conversation, origin, wait }).await,
+            self.runtime
+                .submit(&caller, Submit { text, idempotency_key, conversation, origin, wait, model })
+                .await,
         )
     }
 

@@ -95,6 +95,6 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
         | CallDropped { call, .. }
         | CallAbandoned { call } => Change::CallChanged(receipt(turn, *call, turn.call(*call)?)),
         CancelRequested { .. } | CallRejected { .. } | CheckStarted { .. } => return None,
-        Labelled { .. } | Briefed { .. } | Relayed { .. } | Tagged { .. } => return None,
+        Labelled { .. } | Briefed { .. } | Relayed { .. } | Tagged { .. } | Directed { .. } => return None,
     })
 }

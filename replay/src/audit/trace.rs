@@ -149,6 +149,7 @@ impl Tracer {
                 }
             }
             Tagged { .. }
+            | Directed { .. }
             | CallGated { .. }
             | CallApproved { .. }
             | CallRejected { .. }

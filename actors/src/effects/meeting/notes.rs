@@ -9,7 +9,7 @@ use cos_engine::{
         notes::{Request, Source},
     },
     policy::Day,
-    ports::model::{Model, ModelError, ModelFault},
+    ports::model::{Model, ModelError, ModelFault, Tier, Wish},
     prompt,
 };
 
@@ -53,7 +53,7 @@ impl Chore {
         let (core, budgets) = (&self.core, &self.core.settings.policy.budgets);
         let today = Day::of(core.ports.clock.now(), begun.utc_offset_minutes);
         budgets.check_day(&core.ledger.lock(), &begun.endpoint, today)?;
-        let model = core.ports.models.choose_unattended().await?;
+        let model = core.ports.models.choose(&Wish::unattended(Tier::Quick)).await?;
         budgets.check_price(&*model).map(|()| model)
     }
 

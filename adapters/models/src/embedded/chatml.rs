@@ -91,6 +91,7 @@ impl Chat<'_> {
                     self.text(if index == 0 && text.is_empty() { "" } else { "\n" }).block(tags.call, &call);
                 }
             }
+            (Message::Image(_), _) => {}
             (Message::Tool { text, .. }, Some(tags)) => {
                 self.block(tags.response, text);
             }

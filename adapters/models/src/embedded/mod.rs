@@ -22,7 +22,7 @@ use std::{
 use async_trait::async_trait;
 use cos_engine::{
     ids::ModelName,
-    ports::model::{Model, ModelError, ModelFault, ModelStatus, Models},
+    ports::model::{Model, ModelError, ModelFault, ModelStatus, Models, Wish},
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -79,7 +79,12 @@ impl Embedded {
 
 #[async_trait]
 impl Models for Embedded {
-    async fn choose(&self) -> Result<Arc<dyn Model>, ModelError> {
+    async fn choose(&self, wish: &Wish) -> Result<Arc<dyn Model>, ModelError> {
+        if wish.is_unattended && self.0.config.model.is_none() && self.needs_download() {
+            return Err(unavailable(
+                "there is no model; add one to config.toml, or let `cos chat` download one",
+            ));
+        }
         let (sender, prepared) = oneshot::channel();
         {
             let mut state = self.0.state.lock();
@@ -94,15 +99,6 @@ impl Models for Embedded {
             state.waiting.push(sender);
         }
         prepared.await.unwrap_or_else(|_| Err(crashed()))
-    }
-
-    async fn choose_unattended(&self) -> Result<Arc<dyn Model>, ModelError> {
-        if self.0.config.model.is_none() && self.needs_download() {
-            return Err(unavailable(
-                "there is no model; add one to config.toml, or let `cos chat` download one",
-            ));
-        }
-        self.choose().await
     }
 
     fn status(&self) -> ModelStatus {

@@ -78,6 +78,7 @@ impl Model for Worker {
 fn text_bytes(prompt: &Prompt) -> usize {
     let texts = prompt.messages().map(|message| match message {
         Message::User { text } | Message::Assistant { text, .. } | Message::Tool { text, .. } => text.len(),
+        Message::Image(_) => 0,
     });
     prompt.system.len() + texts.sum::<usize>()
 }

@@ -126,6 +126,7 @@ fn wire_tool(tool: &ToolSchema) -> serde_json::Result<Function<Schema<'_>>> {
 fn wire_message<'a>(message: &'a Message, model: &ModelName) -> serde_json::Result<WireMessage<'a>> {
     match message {
         Message::User { text } => Ok(WireMessage::User { content: text }),
+        Message::Image(_) => Ok(WireMessage::User { content: "[An image.]" }),
         Message::Tool { call_id, text, .. } => Ok(WireMessage::Tool { tool_call_id: call_id, content: text }),
         Message::Assistant { text, calls, state } => {
             assistant_message(text, calls, state.as_ref().filter(|state| state.model == *model))

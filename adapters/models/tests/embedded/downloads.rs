@@ -65,11 +65,11 @@ impl World {
 }
 
 async fn answer(models: &Embedded) -> String {
-    complete(&*models.choose().await.unwrap(), &prompt("Hi")).await.unwrap().text
+    complete(&*models.choose(&Default::default()).await.unwrap(), &prompt("Hi")).await.unwrap().text
 }
 
 async fn failure(models: &Embedded) -> String {
-    let error = models.choose().await.err().unwrap();
+    let error = models.choose(&Default::default()).await.err().unwrap();
     assert_eq!((error.fault, models.status()), (ModelFault::Unavailable, Default::default()));
     error.message
 }
@@ -133,7 +133,7 @@ async fn a_refusal_brings_the_fallback_and_later_starts_keep_it() {
         world.hub.state.lock().requests = 0;
         let later = world.start(None);
         assert!(!later.needs_download());
-        later.choose().await.unwrap();
+        later.choose(&Default::default()).await.unwrap();
         assert_eq!((later.status(), world.hub.state.lock().requests), (models.status(), 0));
         assert_eq!(answer(&world.start(Some(DEFAULT))).await, "Hello");
     }
@@ -195,7 +195,7 @@ async fn a_file_with_the_wrong_checksum_is_not_kept() {
         let models = world.start(None);
         assert!(failure(&models).await.contains("checksum"));
         assert!(models.needs_download());
-        models.choose().await.unwrap();
+        models.choose(&Default::default()).await.unwrap();
         assert_eq!(world.transfers()[..2], [0, 0]);
     }
 }
@@ -206,7 +206,7 @@ async fn a_download_outlives_its_caller_and_is_shared_with_another_instance() {
     let world = World::with_default([Mishap::PauseHalfway(paused)]);
     let (first, second) = (world.start(None), world.start(None));
     for models in [&first, &second] {
-        assert!(models.choose().now_or_never().is_none());
+        assert!(models.choose(&Default::default()).now_or_never().is_none());
         world.halfway(models).await;
     }
     resume.send(()).unwrap();

@@ -27,8 +27,10 @@ async fn smollm2_answers_and_can_be_stopped() {
     // In the user's own cache, this model would then be taken for their default.
     config.hub.cache_dir = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("hub");
     let models = Embedded::new(config);
-    let model =
-        models.choose().await.unwrap_or_else(|error| panic!("this test needs the model hub: {error}"));
+    let model = models
+        .choose(&Default::default())
+        .await
+        .unwrap_or_else(|error| panic!("this test needs the model hub: {error}"));
 
     let france = question("What is the capital of France?");
     let fresh = complete(&*model, &france).await.unwrap();

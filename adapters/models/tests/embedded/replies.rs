@@ -19,7 +19,7 @@ async fn open(folder: &TempDir, file: &str) -> Result<Arc<dyn Model>, ModelError
     let hub = HuggingFace { url: String::new(), cache_dir: folder.path().join("cache") };
     let models = Embedded::new(EmbeddedConfig { provider: "own".into(), model, hub });
     assert!(!models.needs_download());
-    models.choose().await
+    models.choose(&Default::default()).await
 }
 
 async fn reciting(script: &[&[u8]]) -> (Arc<dyn Model>, TempDir) {

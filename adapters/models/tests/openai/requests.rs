@@ -91,6 +91,6 @@ fn the_assumed_window_is_small_where_overflow_is_silent() {
 async fn fixed_offers_its_one_model() {
     let fixed = Fixed::new(Arc::new(model_at("http://localhost")), Some("It is small.".into()));
     let status = fixed.status();
-    assert_eq!(fixed.choose().await.unwrap().name().as_str(), "test/m");
+    assert_eq!(fixed.choose(&Default::default()).await.unwrap().name().as_str(), "test/m");
     assert_eq!((status.name.unwrap().as_str(), status.notice.unwrap().as_str()), ("test/m", "It is small."));
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cos_engine::{
     ids::ToolName,
-    ports::tool::{Class, Tool, Traits, Unbound},
+    ports::tool::{Class, Prominence, Tool, Traits, Unbound},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -69,6 +69,7 @@ impl Listed {
                 class: config.classes.get(&self.name).copied().unwrap_or(unclassified),
                 idempotent: config.idempotent.contains(&self.name),
             },
+            prominence: Prominence::Added,
         }
     }
 }

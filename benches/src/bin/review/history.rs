@@ -83,7 +83,7 @@ impl Past {
         let traits = Traits { class: Class::Send, idempotent: false };
         let send = Tool { name: ToolName::new("phone", "send_sms"), traits, ..hold.clone() };
         let catalog = Catalog::new([hold, send].into(), &redactor);
-        let preamble = Preamble::store(&log, catalog.schemas.clone(), &context)?;
+        let preamble = Preamble::store(&log, &catalog, &context)?;
         let (history, drivers) = Default::default();
         Ok(Self { log, now, boot, policy, redactor, catalog, preamble, history, drivers })
     }

@@ -8,7 +8,7 @@ use cos_engine::{
     intake,
     journal::Journal,
     refusal::{Error, Refusal},
-    turn::{Origin, Turn},
+    turn::Turn,
 };
 use futures::StreamExt;
 use serde::{Deserialize, de::IgnoredAny};
@@ -70,8 +70,7 @@ impl Asking {
             .session_id
             .filter(|it| !it.trim().is_empty())
             .unwrap_or_else(|| new_session(runtime, caller, job));
-        let submit =
-            Submit { text, idempotency_key: String::new(), conversation, origin: Origin::Typed, wait: false };
+        let submit = Submit { text, conversation, ..Submit::default() };
         let number = self.global_msg_num.filter(|number| *number > 0).map(u64::from);
         let tag = Tag { job, era: numbers::era_named(self.message_era.as_deref()), number };
         let preferences =

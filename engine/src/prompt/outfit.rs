@@ -1,0 +1,29 @@
+//! What one turn's model is told and given, where that differs from turn to turn.
+
+use crate::{
+    ids::ToolName,
+    ports::tool::{Class, Tool},
+};
+
+/// Each different one has its system text and schemas stored once, so it holds nothing that changes with every turn.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Outfit {
+    /// Paragraphs that follow the fixed system text.
+    pub instructions: Vec<String>,
+    /// A tool has to be in each of these lists, by its name or by its source's, as in `mail.*`.
+    pub allowed: Vec<Vec<String>>,
+    pub only_reads: bool,
+    /// Tools that other turns do not have.
+    pub extra: Vec<Tool>,
+}
+
+impl Outfit {
+    pub fn allows(&self, tool: &Tool) -> bool {
+        (!self.only_reads || tool.traits.class == Class::Read)
+            && self.allowed.iter().all(|patterns| patterns.iter().any(|it| matches(it, &tool.name)))
+    }
+}
+
+fn matches(pattern: &str, tool: &ToolName) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == tool.as_str(), |start| tool.as_str().starts_with(start))
+}
