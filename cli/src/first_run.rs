@@ -58,8 +58,9 @@ pub async fn offer_models(home: &Home) -> Result<()> {
         None => format!("[providers.{EMBEDDED_PROVIDER}]\nkind = \"embedded\"\n"),
         Some(Service { name, variable, url, model }) => {
             let quick = toml::Value::from(format!("{name}/{}", ask(&keyboard, "Model", model).await?));
+            let kind = if *name == "anthropic" { name } else { "openai" };
             let provider =
-                format!("[providers.{name}]\nkind = \"openai\"\nurl = \"{url}\"\nkey_env = \"{variable}\"\n");
+                format!("[providers.{name}]\nkind = \"{kind}\"\nurl = \"{url}\"\nkey_env = \"{variable}\"\n");
             format!("{provider}\n[models]\nquick = {quick}\n")
         }
     };

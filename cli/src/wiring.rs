@@ -1,5 +1,7 @@
 //! The only place that names a concrete adapter.
 
+mod providers;
+
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,10 +14,11 @@ use cos_engine::{
     },
     redact::Redactor,
 };
-use cos_models::{DEFAULT_CANDIDATES, Fixed, HuggingFace, OnDemand, OpenAi, OpenAiConfig, Provider};
+use cos_models::{DEFAULT_CANDIDATES, Fixed, HuggingFace, OnDemand};
 use cos_speech::{Whisper, audio::Formats, voiceprint::Voiceprints};
 use cos_tools::{Builtin, BuiltinConfig, McpConfig, NotesFiling, Tools};
 
+use self::providers::provider;
 use crate::config::{Choice, Config, Kind};
 
 pub const EMBEDDED_PROVIDER: &str = "embedded";
@@ -102,7 +105,6 @@ fn configured_models(config: &Config, secrets: &mut Vec<String>) -> Result<Arc<d
 
 pub fn chosen_models(choice: &Choice, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {
     match choice.provider.kind {
-        Kind::Openai => openai(choice, secrets),
         Kind::Embedded => embedded(choice.name, choice.model).map_err(|problem| choice.fault(problem)),
         _ => {
             let (provider, model) = (provider(choice, secrets)?, choice.model.map(String::from));
@@ -113,50 +115,16 @@ pub fn chosen_models(choice: &Choice, secrets: &mut Vec<String>) -> Result<Arc<d
                         Some(name) => name,
                         None => provider.list().await?.into_iter().next().unwrap_or_default(),
                     };
-                    Ok(Arc::new(Fixed::new(provider.model(&name).await?, provider.caveat())) as _)
+                    provider.model(&name).await.map(fixed)
                 }
             })))
         }
     }
 }
 
-fn provider(choice: &Choice, _secrets: &mut Vec<String>) -> Result<Arc<dyn Provider>> {
-    let kind = choice.provider.kind;
-    Err(choice.fault(format!(
-        "this version has no kind \"{kind}\". Use \"embedded\", or \"openai\" with an OpenAI-compatible url, \
-         such as \"http://127.0.0.1:11434/v1\" for Ollama"
-    )))
-}
-
-fn openai(choice: &Choice, secrets: &mut Vec<String>) -> Result<Arc<dyn Models>> {
-    let url = choice
-        .provider
-        .url
-        .clone()
-        .ok_or_else(|| choice.fault("it needs a url, such as \"http://127.0.0.1:8080/v1\""))?;
-    let (provider, key, context_tokens) =
-        (choice.name.to_owned(), choice.key()?, choice.provider.context_tokens);
-    secrets.extend(key.clone());
-    let model = choice.model.unwrap_or_default().to_owned();
-    let config = OpenAiConfig { provider, url, model, key, context_tokens };
-    if choice.model.is_some() {
-        return Ok(fixed(OpenAi::new(config).map_err(|problem| choice.fault(problem))?));
-    }
-    let config = Arc::new(config);
-    Ok(Arc::new(OnDemand::new(move || {
-        let config = config.clone();
-        async move {
-            cos_models::first_model(&config.provider, &config.url, config.key.as_deref(), context_tokens)
-                .await
-                .map(fixed)
-        }
-    })))
-}
-
-fn fixed(model: OpenAi) -> Arc<dyn Models> {
-    let notice =
-        (!model.calls_tools()).then(|| format!("{} cannot call tools, so it can only talk.", model.name()));
-    Arc::new(Fixed::new(Arc::new(model), notice))
+fn fixed(model: Arc<dyn Model>) -> Arc<dyn Models> {
+    let notice = model.notice();
+    Arc::new(Fixed::new(model, notice))
 }
 
 #[cfg(feature = "embedded")]

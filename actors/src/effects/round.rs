@@ -92,6 +92,7 @@ impl Rounds {
         let objection = &|tool: &_, arguments: &_| core.objection(&offer.catalog.tools, tool, arguments);
         let setting = Setting {
             turn,
+            model: &*model,
             prompt: &prompt,
             catalog: &offer.catalog,
             policy: &core.settings.policy,

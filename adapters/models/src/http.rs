@@ -53,7 +53,7 @@ pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
 
-fn is_this_machine(url: &Url) -> bool {
+pub(crate) fn is_this_machine(url: &Url) -> bool {
     // Servers print 0.0.0.0 as their address, and people copy it.
     let is_local = |address: IpAddr| address.is_loopback() || address.is_unspecified();
     match url.host() {

@@ -12,6 +12,8 @@ pub const FIRST_OUTPUT: Duration = Duration::from_secs(10 * 60);
 pub const SILENCE: Duration = Duration::from_secs(3 * 60);
 /// One streamed event or unstreamed reply: a whole completion, with room for JSON's escapes.
 pub const EVENT_BYTES: usize = 8 * MIB;
+/// Of text, thinking and calls, in one reply from Anthropic.
+pub const BLOCKS: usize = 256;
 
 pub const ERROR_BODY_BYTES: usize = 64 * KIB;
 pub const ERROR_BODY_WAIT: Duration = Duration::from_secs(5);
@@ -24,12 +26,32 @@ pub const DISCOVERY: Duration = Duration::from_millis(700);
 pub const LISTING: Duration = Duration::from_secs(15);
 pub const LISTING_BYTES: usize = 16 * MIB;
 /// How many of Ollama's models, newest first, are looked at.
-pub const OLLAMA_MODELS: usize = 16;
+pub const OLLAMA_MODELS: usize = 64;
 
 /// The window assumed when neither the owner nor the server states one.
 pub const DEFAULT_CONTEXT_TOKENS: u32 = 32_768;
 /// Ollama's smallest default. Its `/v1` route drops whatever does not fit, without an error.
-pub const OLLAMA_CONTEXT_TOKENS: u32 = 4096;
+pub const OLLAMA_V1_CONTEXT_TOKENS: u32 = 4096;
+/// What Ollama's own API is asked for. It takes about 2 GB of memory with an 8B model.
+pub const OLLAMA_CONTEXT_TOKENS: u32 = 16_384;
+/// Many of their models take a million, but a full window is paid for again on every turn.
+pub const ANTHROPIC_CONTEXT_TOKENS: u32 = 200_000;
+pub const OPENAI_CONTEXT_TOKENS: u32 = 128_000;
+
+/// A server that cos starts.
+pub mod supervisor {
+    use std::time::Duration;
+
+    /// To load its model and answer.
+    pub const START: Duration = Duration::from_secs(5 * 60);
+    pub const POLL: Duration = Duration::from_millis(50);
+    pub const PROBE: Duration = Duration::from_secs(2);
+    /// Before another start, doubling with each failure in a row.
+    pub const FIRST_PAUSE: Duration = Duration::from_secs(1);
+    pub const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+    /// Once it has lasted this long, earlier failures no longer count.
+    pub const STABLE: Duration = Duration::from_secs(60);
+}
 
 /// A hub that sends nothing for this long has failed.
 pub const HUB_SILENCE: Duration = Duration::from_secs(60);

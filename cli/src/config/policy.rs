@@ -69,6 +69,7 @@ struct AllowanceKeys {
 pub(super) struct PriceKeys {
     input: Dollars,
     cached: Option<Dollars>,
+    cache_write: Option<Dollars>,
     output: Dollars,
 }
 
@@ -139,9 +140,10 @@ impl Config {
             let endpoint = name.parse().map_err(|problem| self.source.fault(keys.span(), problem))?;
             Ok((endpoint, keys.get_ref().allowance()))
         };
-        let price = |(model, PriceKeys { input, cached, output }): (&String, &PriceKeys)| {
+        let price = |(model, PriceKeys { input, cached, cache_write, output }): (&String, &PriceKeys)| {
+            let [cached, cache_write] = [cached, cache_write].map(|price| price.unwrap_or(*input).micros);
             let price =
-                Price { input: input.micros, cached: cached.unwrap_or(*input).micros, output: output.micros };
+                Price { input: input.micros, cached, cache_write, output: output.micros, surcharge: None };
             (ModelName::from(model.as_str()), price)
         };
         Ok(policy::Budgets {

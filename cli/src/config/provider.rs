@@ -3,6 +3,7 @@
 use std::{ops::Range, path::PathBuf};
 
 use anyhow::{Error, Result, bail};
+use cos_engine::ports::process::Program;
 use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
 
@@ -10,6 +11,7 @@ use super::{
     Config, is_plain_name,
     secret::{self, Secret},
 };
+use crate::home::expand_tilde;
 
 const SMALLEST_CONTEXT_TOKENS: u32 = 1024;
 
@@ -20,6 +22,9 @@ pub struct Provider {
     pub kind: Kind,
     pub url: Option<String>,
     pub context_tokens: Option<u32>,
+    pub images: Option<bool>,
+    pub free: Option<bool>,
+    start: Option<Vec<String>>,
     key_env: Option<String>,
     key_file: Option<PathBuf>,
     key_command: Option<Vec<String>>,
@@ -75,6 +80,7 @@ impl Config {
                 None if provider.context_tokens.is_some_and(|tokens| tokens < SMALLEST_CONTEXT_TOKENS) => {
                     (span, "context_tokens must be at least 1024")
                 }
+                None if provider.start.as_ref().is_some_and(Vec::is_empty) => (span, "start is empty"),
                 None => continue,
             };
             return Err(self.source.fault(span, problem));
@@ -137,6 +143,19 @@ impl Config {
 impl Choice<'_> {
     pub fn fault(&self, problem: impl std::fmt::Display) -> Error {
         self.config.source.fault(self.span.clone(), format!("provider {}: {problem:#}", self.name))
+    }
+
+    /// What starts its server. It runs in the home, where other relative paths start too.
+    pub fn start(&self) -> Result<Option<Program>> {
+        let Some(words) = &self.provider.start else { return Ok(None) };
+        let expand = |word: &String| Ok(expand_tilde(word.as_ref())?.to_string_lossy().into_owned());
+        let command =
+            words.iter().map(expand).collect::<Result<_>>().map_err(|problem| self.fault(problem))?;
+        Ok(Some(Program {
+            command,
+            folder: Some(self.config.source.home.root().into()),
+            ..Program::default()
+        }))
     }
 
     pub fn key(&self) -> Result<Option<String>> {

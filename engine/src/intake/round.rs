@@ -11,10 +11,10 @@ use crate::{
     limits,
     policy::{Allowance, Policy, Spend},
     ports::{
-        model::{Completion, ModelError, ModelFault, Prompt, ToolCall},
+        model::{Completion, Model, ModelError, ModelFault, Prompt, ToolCall},
         tool::{Class, Tool},
     },
-    prompt::{self, Catalog, plain_name},
+    prompt::{Catalog, plain_name},
     redact,
     refusal::Refusal,
     turn::{Flag, Flaw, Output, Proposal, RoundResult, Turn},
@@ -27,6 +27,7 @@ pub type Validator<'a> = &'a dyn Fn(&ToolName, &Value) -> Option<String>;
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
     pub turn: &'a Turn,
+    pub model: &'a dyn Model,
     pub prompt: &'a Prompt,
     pub catalog: &'a Catalog,
     pub policy: &'a Policy,
@@ -54,10 +55,10 @@ impl Canonical {
 
 impl Intake<'_> {
     pub fn completion(self, setting: Setting, completion: Completion) -> Result<RoundResult, ModelError> {
-        let Completion { text, calls, mut state, usage, truncated, .. } = completion;
-        let bytes = text.len()
-            + calls.iter().map(|call| call.id.len() + call.name.len() + call.arguments.len()).sum::<usize>()
-            + state.as_ref().map_or(0, |state| state.opaque.len());
+        let budgets = &setting.policy.budgets;
+        let (bytes, bill) =
+            (completion.size_bytes(), budgets.bill(setting.model, setting.prompt, &completion));
+        let Completion { text, calls, mut state, truncated, .. } = completion;
         if bytes > limits::COMPLETION_BYTES || calls.len() > limits::CALLS_PER_ROUND {
             let (most_bytes, most_calls) = (limits::COMPLETION_BYTES, limits::CALLS_PER_ROUND);
             let message =
@@ -90,12 +91,9 @@ impl Intake<'_> {
             made.push(ToolCall { id: call.id, name, arguments: arguments.map_or("{}".into(), |it| it.text) });
         }
 
-        let usage = usage.map(|usage| setting.policy.budgets.priced(setting.turn.model(), usage));
-        let estimate =
-            || setting.policy.budgets.priced(setting.turn.model(), prompt::estimate(setting.prompt, bytes));
         // A turn's budget is kept from its rounds' usage, so there the estimate has to stand in for it.
-        let usage = usage.or_else(|| (setting.policy.budgets.turn != Allowance::default()).then(estimate));
-        let spend = Spend::from(usage.unwrap_or_else(estimate));
+        let usage = bill.reported.or((budgets.turn != Allowance::default()).then_some(bill.counted));
+        let spend = Spend::from(bill.counted);
         let output = Output { text: self.redact(&text), calls: made, state };
         Ok(RoundResult { calls: proposals, objections, usage, spend, truncated, output: output.into() })
     }

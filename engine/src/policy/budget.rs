@@ -7,10 +7,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use super::{Bill, Price};
 use crate::{
     ids::{EndpointId, ModelName, Time},
     limits,
-    ports::model::{Model, ModelError, ModelFault, Usage},
+    ports::model::{Completion, Model, ModelError, ModelFault, Prompt, Usage},
+    prompt,
     turn::Turn,
 };
 
@@ -33,14 +35,6 @@ pub struct Allowance {
     pub cost_micros: Option<u64>,
 }
 
-/// In millionths of a dollar for a million tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Price {
-    pub input: u64,
-    pub cached: u64,
-    pub output: u64,
-}
-
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spend {
     pub tokens: u64,
@@ -61,20 +55,17 @@ impl Budgets {
         spend.cost_micros > 0 || self.day.tokens.is_some() || self.agents.contains_key(endpoint)
     }
 
-    /// Adds the cost, if the provider gave none and the price is known.
-    pub fn priced(&self, model: Option<&ModelName>, usage: Usage) -> Usage {
-        let cost = |price: &Price| {
-            let fresh = usage.input_tokens.saturating_sub(usage.cached_tokens);
-            let parts = [
-                (fresh, price.input),
-                (usage.cached_tokens, price.cached),
-                (usage.output_tokens, price.output),
-            ];
-            let total: u128 =
-                parts.iter().map(|(tokens, price)| u128::from(*tokens) * u128::from(*price)).sum();
-            u64::try_from(total.div_ceil(MICROS.into())).unwrap_or(u64::MAX)
-        };
-        Usage { cost_micros: usage.cost_micros.or_else(|| self.prices.get(model?).map(cost)), ..usage }
+    /// The owner's price for it, or else its own. Absent if unknown.
+    pub fn price(&self, model: &dyn Model) -> Option<Price> {
+        self.prices.get(model.name()).copied().or_else(|| model.price())
+    }
+
+    /// What `completion` used, and cost: by the provider's own account, or else by the price, if there is one.
+    pub fn bill(&self, model: &dyn Model, prompt: &Prompt, completion: &Completion) -> Bill {
+        let usage = completion.usage.unwrap_or_else(|| prompt::estimate(prompt, completion.size_bytes()));
+        let by_price = || Some(self.price(model)?.cost_micros(usage, completion.cache_write_tokens));
+        let counted = Usage { cost_micros: usage.cost_micros.or_else(by_price), ..usage };
+        Bill { reported: completion.usage.and(Some(counted)), counted }
     }
 
     /// Whether `turn` may make another request. One that is under way is counted when it finishes.
@@ -110,8 +101,7 @@ impl Budgets {
     pub fn check_price(&self, model: &dyn Model) -> Result<(), ModelError> {
         let mut allowances = [&self.turn, &self.day].into_iter().chain(self.agents.values());
         let name = model.name();
-        if model.is_free() || self.prices.contains_key(name) || allowances.all(|it| it.cost_micros.is_none())
-        {
+        if allowances.all(|it| it.cost_micros.is_none()) || self.price(model).is_some() {
             return Ok(());
         }
         let message =

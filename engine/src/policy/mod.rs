@@ -2,6 +2,7 @@
 
 mod budget;
 mod check;
+mod price;
 mod tripwire;
 
 use std::{
@@ -13,8 +14,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::{
-    budget::{Allowance, Budgets, Day, Ledger, Price, Spend},
+    budget::{Allowance, Budgets, Day, Ledger, Spend},
     check::{Check, Finding, Inquiry},
+    price::{Bill, Price, Surcharge},
     tripwire::{Pattern, Rate, Tripwires, Wire},
 };
 use crate::{

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::ModelName;
+use crate::{ids::ModelName, policy::Price};
 
 /// Where a turn gets its model.
 #[async_trait]
@@ -81,9 +81,10 @@ pub trait Model: Send + Sync {
     /// The whole window: prompt and reply together.
     fn context_tokens(&self) -> u32;
 
-    /// Whether it runs on the owner's own machine, at no charge.
-    fn is_free(&self) -> bool {
-        false
+    /// [`Price::FREE`] on the owner's own machine, and absent if unknown. The owner's `[prices]` come first:
+    /// ask [`Budgets::price`](crate::policy::Budgets::price).
+    fn price(&self) -> Option<Price> {
+        None
     }
 
     /// One that does not is never given a [`Message::Image`].
@@ -190,12 +191,21 @@ pub struct Completion {
     pub calls: Vec<ToolCall>,
     pub state: Option<ProviderState>,
     pub usage: Option<Usage>,
+    /// The share of the input that was written to the provider's cache, which has a price of its own.
+    pub cache_write_tokens: u32,
     /// The output limit cut the reply short.
     pub truncated: bool,
     /// A model that calls tools in the middle of its own run, as an agent CLI does, pauses and leaves
     /// itself here. It gets the next round, whose prompt ends in the results. After a restart that
     /// round goes to a fresh model instead.
     pub paused: Option<Arc<dyn Model>>,
+}
+
+impl Completion {
+    pub fn size_bytes(&self) -> usize {
+        let calls = self.calls.iter().map(|call| call.id.len() + call.name.len() + call.arguments.len());
+        self.text.len() + calls.sum::<usize>() + self.state.as_ref().map_or(0, |state| state.opaque.len())
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ const MONEY: Allowance = Allowance { tokens: None, cost_micros: Some(200) };
 /// A token costs a millionth of a dollar.
 fn with(set: impl FnOnce(&mut Budgets)) -> Script {
     let mut cos = Script::new();
-    let price = Price { input: 1_000_000, cached: 0, output: 1_000_000 };
+    let price = Price { input: 1_000_000, output: 1_000_000, ..Price::FREE };
     cos.rig.policy.budgets.prices.insert(cos.rig.model.name().clone(), price);
     set(&mut cos.rig.policy.budgets);
     cos

@@ -10,7 +10,6 @@ use cos_engine::{
     },
     policy::Day,
     ports::model::{Model, ModelError, ModelFault, Tier, Wish},
-    prompt,
 };
 
 use super::{Chore, Stop};
@@ -65,14 +64,11 @@ impl Chore {
     ) -> Result<(Asked, Option<Answer>, bool), ModelError> {
         let (settings, began) = (&self.core.settings, Instant::now());
         let reply = model.complete(&request.prompt, &mut |_| {}).await?;
-        let priced = |usage| settings.policy.budgets.priced(Some(model.name()), usage);
-        let usage = reply.usage.map(priced);
+        let bill = settings.policy.budgets.bill(model, &request.prompt, &reply);
         let asked = Asked {
             model: model.name().clone(),
-            usage,
-            spend: usage
-                .unwrap_or_else(|| priced(prompt::estimate(&request.prompt, reply.text.len())))
-                .into(),
+            usage: bill.reported,
+            spend: bill.counted.into(),
             took_ms: u32::try_from(began.elapsed().as_millis()).unwrap_or(u32::MAX),
         };
         let answer = request.read(&settings.redactor.redact(&reply.text)).filter(|_| !reply.truncated);

@@ -8,6 +8,7 @@ use std::{
 use async_trait::async_trait;
 use cos_engine::{
     ids::ModelName,
+    policy::Price,
     ports::model::{Completion, Message, Model, ModelError, Prompt, TextSink},
 };
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
@@ -52,8 +53,8 @@ impl Model for Worker {
         &self.name
     }
 
-    fn is_free(&self) -> bool {
-        true
+    fn price(&self) -> Option<Price> {
+        Some(Price::FREE)
     }
 
     fn context_tokens(&self) -> u32 {

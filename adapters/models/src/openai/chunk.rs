@@ -1,7 +1,7 @@
 //! One event of a streamed reply. Any field may be absent or null.
 
 use cos_engine::ports::model::Usage;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
 use super::reasoning::Detail;
@@ -12,6 +12,8 @@ pub(super) struct Chunk {
     pub error: Option<Value>,
     usage: Option<WireUsage>,
     x_groq: Option<GroqExtras>,
+    /// Only llama.cpp's has this.
+    pub timings: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -78,26 +80,31 @@ struct WireUsage {
     prompt_tokens: Option<u32>,
     completion_tokens: Option<u32>,
     prompt_tokens_details: Option<PromptDetails>,
+    /// DeepSeek's name for the cached ones.
+    prompt_cache_hit_tokens: Option<u32>,
     /// OpenRouter's is a number of dollars; others put other things here.
     #[serde(default)]
     cost: Value,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 struct PromptDetails {
+    cache_write_tokens: Option<u32>,
     cached_tokens: Option<u32>,
 }
 
 impl Chunk {
-    pub fn usage(&self) -> Option<Usage> {
+    /// With the tokens that were written to the cache.
+    pub fn usage(&self) -> Option<(Usage, u32)> {
         let usage = self.usage.as_ref().or_else(|| self.x_groq.as_ref()?.usage.as_ref())?;
-        let cached_tokens = usage.prompt_tokens_details.as_ref().and_then(|details| details.cached_tokens);
-        Some(Usage {
+        let details = usage.prompt_tokens_details.unwrap_or_default();
+        let usage = Usage {
             input_tokens: usage.prompt_tokens?,
-            cached_tokens: cached_tokens.unwrap_or(0),
+            cached_tokens: details.cached_tokens.or(usage.prompt_cache_hit_tokens).unwrap_or(0),
             output_tokens: usage.completion_tokens.unwrap_or(0),
             cost_micros: usage.cost.as_f64().map(|dollars| (dollars * 1e6).round() as u64),
-        })
+        };
+        Some((usage, details.cache_write_tokens.unwrap_or(0)))
     }
 }
 

@@ -1,16 +1,20 @@
 //! A prompt as the body of a chat request.
 
-use cos_engine::{
-    ids::ModelName,
-    ports::model::{Message, Prompt, ProviderState, ToolCall, ToolSchema},
-};
+use cos_engine::ports::model::{Image, ToolSchema};
 use serde::Serialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
-use super::{OpenAi, dialect::Dialect, reasoning::Reasoning};
+use super::reasoning::Reasoning;
+use crate::server::{
+    Dialect, Question, Request,
+    history::{self, Call, Entry, History},
+};
+
+/// What Gemini takes for the signature of a call that it did not make.
+const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
 #[derive(Serialize)]
-pub(super) struct Body<'a> {
+struct Body<'a> {
     model: &'a str,
     messages: Vec<WireMessage<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -46,6 +50,10 @@ enum WireMessage<'a> {
     },
     User {
         content: &'a str,
+    },
+    #[serde(rename = "user")]
+    UserWithImages {
+        content: Vec<Value>,
     },
     Assistant {
         content: Option<&'a str>,
@@ -88,34 +96,27 @@ struct Invocation<'a> {
     arguments: &'a str,
 }
 
-impl<'a> Body<'a> {
-    /// Fails if a schema or a provider state is not the JSON that it should be.
-    pub fn new(model: &'a OpenAi, dialect: Dialect, prompt: &'a Prompt) -> serde_json::Result<Self> {
-        let parameters = prompt.parameters;
-        let system =
-            (!prompt.system.is_empty()).then_some(Ok(WireMessage::System { content: &prompt.system }));
-        let history = prompt.messages().map(|message| wire_message(message, &model.name));
-        let tools = if model.calls_tools { &*prompt.tools } else { &[] };
-        let output_limit = if dialect.max_completion_tokens {
-            OutputLimit::MaxCompletionTokens
-        } else {
-            OutputLimit::MaxTokens
-        };
-        Ok(Self {
-            model: &model.model,
-            messages: system.into_iter().chain(history).collect::<Result<_, _>>()?,
-            // They are listed even when they may not be called, so that the cached prefix still matches.
-            tools: tools.iter().map(wire_tool).collect::<Result<_, _>>()?,
-            tool_choice: (!tools.is_empty() && !parameters.may_call_tools).then_some("none"),
-            output_limit: output_limit(parameters.max_output_tokens),
-            temperature: parameters
-                .temperature
-                .filter(|_| dialect.temperature)
-                .map(|hundredths| f64::from(hundredths) / 100.0),
-            stream: true,
-            stream_options: dialect.stream_options.then_some(StreamOptions { include_usage: true }),
-        })
-    }
+/// Fails if a schema or a provider state is not the JSON that it should be.
+pub(crate) fn request(question: &Question) -> serde_json::Result<Request> {
+    let Question { prompt, card, dialect, .. } = *question;
+    let system = (!prompt.system.is_empty()).then_some(Ok(WireMessage::System { content: &prompt.system }));
+    let history = History::new(question, card.may_call_tools());
+    let messages = history.entries.iter().map(|entry| wire_message(entry, dialect));
+    let tools = if card.may_call_tools() { &*prompt.tools } else { &[] };
+    let output_limit =
+        if dialect.max_completion_tokens { OutputLimit::MaxCompletionTokens } else { OutputLimit::MaxTokens };
+    let body = Body {
+        model: question.model,
+        messages: system.into_iter().chain(messages).collect::<Result<_, _>>()?,
+        // They are listed even when they may not be called, so that the cached prefix still matches.
+        tools: tools.iter().map(wire_tool).collect::<Result<_, _>>()?,
+        tool_choice: (!tools.is_empty() && !prompt.parameters.may_call_tools).then_some("none"),
+        output_limit: output_limit(question.output_tokens()),
+        temperature: question.temperature(),
+        stream: true,
+        stream_options: (!dialect.no_stream_options).then_some(StreamOptions { include_usage: true }),
+    };
+    Ok(Request { path: "chat/completions", header: None, json: serde_json::to_vec(&body)? })
 }
 
 fn wire_tool(tool: &ToolSchema) -> serde_json::Result<Function<Schema<'_>>> {
@@ -123,30 +124,45 @@ fn wire_tool(tool: &ToolSchema) -> serde_json::Result<Function<Schema<'_>>> {
     Ok(Function { function: Schema { name: &tool.name, description: &tool.description, parameters } })
 }
 
-fn wire_message<'a>(message: &'a Message, model: &ModelName) -> serde_json::Result<WireMessage<'a>> {
-    match message {
-        Message::User { text } => Ok(WireMessage::User { content: text }),
-        Message::Image(_) => Ok(WireMessage::User { content: "[An image.]" }),
-        Message::Tool { call_id, text, .. } => Ok(WireMessage::Tool { tool_call_id: call_id, content: text }),
-        Message::Assistant { text, calls, state } => {
-            assistant_message(text, calls, state.as_ref().filter(|state| state.model == *model))
+fn wire_message<'a>(entry: &'a Entry, dialect: Dialect) -> serde_json::Result<WireMessage<'a>> {
+    Ok(match entry {
+        Entry::User { text, images } if images.is_empty() => WireMessage::User { content: text },
+        Entry::User { text, images } => {
+            let text = json!({ "type": "text", "text": text });
+            WireMessage::UserWithImages {
+                content: images.iter().copied().map(wire_image).chain([text]).collect(),
+            }
         }
+        Entry::Result { id, text, .. } => WireMessage::Tool { tool_call_id: id, content: text },
+        Entry::Assistant { text, calls, state } => {
+            let reasoning = state.map(serde_json::from_str).transpose()?;
+            assistant_message(text, calls, reasoning.unwrap_or_else(|| foreign_reasoning(calls, dialect)))
+        }
+    })
+}
+
+fn wire_image(image: &Image) -> Value {
+    let url = format!("data:{};base64,{}", image.media_type, history::base64(image));
+    json!({ "type": "image_url", "image_url": { "url": url } })
+}
+
+/// What stands in for the reasoning behind calls, for a server that insists on some.
+fn foreign_reasoning(calls: &[Call], dialect: Dialect) -> Reasoning {
+    let signature = || Some(json!({ "google": { "thought_signature": FOREIGN_SIGNATURE } }));
+    Reasoning {
+        reasoning_content: (dialect.reasons_for_calls && !calls.is_empty()).then(String::new),
+        call_extras: dialect.signs_calls.then(signature).into_iter().collect(),
+        ..Reasoning::default()
     }
 }
 
-fn assistant_message<'a>(
-    text: &'a str,
-    calls: &'a [ToolCall],
-    state: Option<&ProviderState>,
-) -> serde_json::Result<WireMessage<'a>> {
-    let mut reasoning: Reasoning =
-        state.map(|state| serde_json::from_str(&state.opaque)).transpose()?.unwrap_or_default();
+fn assistant_message<'a>(text: &'a str, calls: &'a [Call], mut reasoning: Reasoning) -> WireMessage<'a> {
     let mut extras = std::mem::take(&mut reasoning.call_extras).into_iter();
     let tool_calls = calls.iter().map(|call| WireCall {
         id: &call.id,
-        function: Function { function: Invocation { name: &call.name, arguments: &call.arguments } },
+        function: Function { function: Invocation { name: call.name, arguments: call.arguments } },
         extra_content: extras.next().flatten(),
     });
     let content = (!text.is_empty() || calls.is_empty()).then_some(text);
-    Ok(WireMessage::Assistant { content, tool_calls: tool_calls.collect(), reasoning })
+    WireMessage::Assistant { content, tool_calls: tool_calls.collect(), reasoning }
 }

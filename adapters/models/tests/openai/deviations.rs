@@ -143,7 +143,7 @@ async fn reasoning_goes_back_to_its_own_model_only() {
     signed["tool_calls"][0]["extra_content"] = signature;
     assert_eq!(server.wait_for_request(2).body["messages"][2], signed);
 
-    let other = OpenAi::new(OpenAiConfig { model: "other".into(), ..config(&server.url()) }).unwrap();
+    let other = named(config(&server.url()), "other");
     ask(&other, &next).await.unwrap();
     assert_eq!(server.wait_for_request(3).body["messages"][2], plain);
 }
@@ -156,13 +156,17 @@ async fn a_refused_parameter_is_not_sent_again() {
         ("stream_options", "Unknown field: stream_options"),
     ] {
         let refusal = Reply::error(400, &json!({ "error": { "message": complaint } }).to_string());
-        let server = serving(refusal);
+        let server = ModelServer::start(move |request| match request.body.get(parameter) {
+            Some(_) => refusal.clone(),
+            None => Reply::text("ok"),
+        });
         let model = model_at(&server.url());
-        let first = ask(&model, &prompt()).await.err().unwrap();
-        let second = ask(&model, &prompt()).await.err().unwrap();
-        assert_eq!((first.fault, second.fault), (ModelFault::Broken, ModelFault::Rejected));
+        for _ in 0..2 {
+            assert_eq!(ask(&model, &prompt()).await.unwrap().text, "ok");
+        }
+        assert_eq!(server.requests().len(), 3);
 
-        let body = server.wait_for_request(2).body;
+        let body = server.wait_for_request(3).body;
         assert_eq!(body.get(parameter), None);
         assert_eq!(body.get("max_tokens").or(body.get("max_completion_tokens")), Some(&json!(64)));
     }

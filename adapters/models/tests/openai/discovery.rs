@@ -2,7 +2,7 @@
 
 use cos_engine::ports::model::ModelFault;
 use cos_fixtures::model_server::Hold;
-use cos_models::{Candidate, discover, first_model};
+use cos_models::{Candidate, discover};
 
 use super::*;
 
@@ -37,7 +37,16 @@ fn llama_server(model: &str, supports_tools: bool) -> ModelServer {
     ])
 }
 
-fn summary(model: &OpenAi) -> (&str, u32) {
+async fn first_model(
+    server: &ModelServer,
+    context_tokens: Option<u32>,
+) -> Result<Arc<dyn Model>, ModelError> {
+    let config = ServerConfig { provider: "mine".into(), context_tokens, ..config(&server.url()) };
+    let provider = ServerProvider::new(config).unwrap();
+    provider.model(&provider.list().await?[0]).await
+}
+
+fn summary(model: &Arc<dyn Model>) -> (&str, u32) {
     (model.name().as_str(), model.context_tokens())
 }
 
@@ -55,11 +64,12 @@ async fn ollama_gives_a_local_model_that_calls_tools() {
     models.push(json!({ "name": "talker", "capabilities": ["completion"] }));
     models.push(json!({ "name": "doer", "capabilities": ["completion", "tools"] }));
     let server = ollama(models);
+    server.route("/api/chat", |_| Reply::json(&json!({ "message": { "content": "ok" }, "done": true })));
 
     let model = discover(&[Candidate::Ollama(server.port())]).await.unwrap();
-    assert_eq!(summary(&model), ("ollama/doer", 4096));
+    assert_eq!(summary(&model), ("ollama/doer", 16_384));
     assert_eq!(ask(&model, &prompt()).await.unwrap().text, "ok");
-    assert_eq!(summary(&first_model("mine", &server.url(), None, None).await.unwrap()), ("mine/doer", 4096));
+    assert_eq!(summary(&first_model(&server, None).await.unwrap()), ("mine/doer", 4096));
 }
 
 #[tokio::test]
@@ -69,10 +79,7 @@ async fn cloud_and_embedding_models_are_never_chosen() {
         discover(&[Candidate::Ollama(cloud.port()), Candidate::LlamaServer(vectors.port())]).await.is_none()
     );
     for server in [cloud, vectors] {
-        assert_eq!(
-            first_model("mine", &server.url(), None, None).await.unwrap_err().fault,
-            ModelFault::Unavailable
-        );
+        assert_eq!(first_model(&server, None).await.err().unwrap().fault, ModelFault::Unavailable);
     }
 }
 
@@ -97,7 +104,9 @@ async fn a_model_without_tools_is_the_last_choice_and_is_offered_none() {
 
     let model = discover(&candidates[..1]).await.unwrap();
     ask(&model, &prompt()).await.unwrap();
-    assert!(!model.calls_tools() && talker.wait_for_request(1).tools.is_empty());
+    assert!(
+        model.notice().unwrap().contains("cannot call tools") && talker.wait_for_request(1).tools.is_empty()
+    );
 }
 
 #[tokio::test]
@@ -112,7 +121,7 @@ async fn other_and_stuck_servers_are_passed_over() {
         Candidate::LlamaServer(other.port()),
         Candidate::LlamaServer(real.port()),
     ];
-    assert_eq!(discover(&candidates).await.unwrap().url(), real.url());
+    assert_eq!(discover(&candidates).await.unwrap().name().as_str(), "llama-server/real");
 }
 
 #[tokio::test]
@@ -120,10 +129,10 @@ async fn a_configured_provider_gives_its_first_chat_model() {
     let data =
         json!([{ "id": "text-embedding-3" }, { "id": "whisper-1" }, { "id": "chat", "max_model_len": 9000 }]);
     let server = answering([("/v1/models", json!({ "data": data }))]);
-    let first = async |context_tokens| first_model("mine", &server.url(), Some(KEY), context_tokens).await;
+    let first = async |context_tokens| first_model(&server, context_tokens).await;
     assert_eq!(summary(&first(None).await.unwrap()), ("mine/chat", 9000));
     assert_eq!(summary(&first(Some(5000)).await.unwrap()), ("mine/chat", 5000));
 
     server.route("/v1/models", |_| Reply::error(401, ""));
-    assert_eq!(first(None).await.unwrap_err().fault, ModelFault::BadKey);
+    assert_eq!(first(None).await.err().unwrap().fault, ModelFault::BadKey);
 }

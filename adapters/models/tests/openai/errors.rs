@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use cos_engine::ports::model::ModelFault::*;
-use jiff::{SignedDuration, Timestamp, fmt::rfc2822::DateTimePrinter};
 
 use super::*;
 
@@ -74,9 +73,14 @@ async fn retry_after_is_read_in_every_form() {
     for nonsense in ["soon", "-1", "NaN", "1e99"] {
         assert_eq!(wait(limited(nonsense)).await, None);
     }
-    let in_an_hour = Timestamp::now() + SignedDuration::from_hours(1);
-    let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&in_an_hour).unwrap();
-    assert!((3000..=3600).contains(&wait(limited(&date)).await.unwrap().as_secs()));
+    for date in
+        ["Sun, 06 Nov 1994 09:49:37 GMT", "Sunday, 06-Nov-94 09:49:37 GMT", "Sun Nov  6 09:49:37 1994"]
+    {
+        let reply = limited(date).header("date", "Sun, 06 Nov 1994 08:49:37 GMT");
+        assert_eq!(wait(reply).await, Some(Duration::from_secs(3600)));
+    }
+    let gemini = r#"[{"error":{"code":429,"details":[{"violations":[]},{"retryDelay":"34s"}]}}]"#;
+    assert_eq!(wait(Reply::error(429, gemini)).await, Some(Duration::from_secs(34)));
 }
 
 #[tokio::test]
@@ -86,12 +90,12 @@ async fn a_dead_provider_is_named_without_its_credentials() {
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let address = socket.local_addr().unwrap();
     let config = config(&format!("http://me:hunter2@{address}/v1?token=hunter2"));
-    let model = OpenAi::new(config.clone()).unwrap();
+    let model = named(config.clone(), "m");
 
     let error = ask(&model, &prompt()).await.err().unwrap();
     assert_eq!(error.fault, Unreachable);
     assert!(error.message.contains(&format!("http://{address}/v1 cannot be reached")), "{error}");
-    let shown = format!("{error:?} {model:?} {config:?}");
+    let shown = format!("{error:?} {config:?} {:?}", ServerProvider::new(config.clone()));
     assert!(!shown.contains("hunter2") && !shown.contains(KEY), "{shown}");
 }
 

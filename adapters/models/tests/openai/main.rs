@@ -11,24 +11,29 @@ use std::sync::Arc;
 
 use cos_engine::ports::model::{Completion, Message, Model, ModelError, Parameters, Prompt, ToolSchema};
 use cos_fixtures::model_server::{ModelServer, Reply};
-use cos_models::{OpenAi, OpenAiConfig};
+use cos_models::{Provider, ServerConfig, ServerProvider};
+use futures::FutureExt;
 use serde_json::{Value, json};
 
 const KEY: &str = "sk-not-a-real-key";
 const DONE: &str = "data: [DONE]\n\n";
 
-fn config(url: &str) -> OpenAiConfig {
-    OpenAiConfig {
+fn config(url: &str) -> ServerConfig {
+    ServerConfig {
         provider: "test".into(),
-        url: url.into(),
-        model: "m".into(),
+        url: Some(url.into()),
         key: Some(KEY.into()),
-        context_tokens: None,
+        ..Default::default()
     }
 }
 
-fn model_at(url: &str) -> OpenAi {
-    OpenAi::new(config(url)).unwrap()
+/// A model that the owner has named, which takes no request.
+fn named(config: ServerConfig, name: &str) -> Arc<dyn Model> {
+    ServerProvider::new(config).unwrap().model(name).now_or_never().unwrap().unwrap()
+}
+
+fn model_at(url: &str) -> Arc<dyn Model> {
+    named(config(url), "m")
 }
 
 fn serving(reply: Reply) -> ModelServer {
@@ -55,7 +60,7 @@ fn prompt() -> Prompt {
 }
 
 /// Also checks that the streamed text adds up to the completion's, and that no error shows the key.
-async fn ask(model: &dyn Model, prompt: &Prompt) -> Result<Completion, ModelError> {
+async fn ask(model: &Arc<dyn Model>, prompt: &Prompt) -> Result<Completion, ModelError> {
     let mut streamed = String::new();
     let result = model.complete(prompt, &mut |text| streamed.push_str(text)).await;
     match &result {

@@ -1,7 +1,7 @@
 //! What is sent, and where.
 
-use cos_engine::ports::model::{ModelFault, Models, ToolCall};
-use cos_models::{ConfigError, Fixed};
+use cos_engine::ports::model::{ModelFault, ToolCall};
+use cos_models::ConfigError;
 
 use super::*;
 
@@ -62,35 +62,27 @@ async fn keys_work_as_editors_save_them() {
     let server =
         ModelServer::start(|request| Reply::text(request.authorization.as_deref().unwrap_or("none")));
     for (key, sent) in [("\u{feff}secret\r\n", "Bearer secret"), (" \n", "none")] {
-        let model = OpenAi::new(OpenAiConfig { key: Some(key.into()), ..config(&server.url()) }).unwrap();
+        let model = named(ServerConfig { key: Some(key.into()), ..config(&server.url()) }, "m");
         assert_eq!(ask(&model, &prompt()).await.unwrap().text, sent);
     }
 }
 
 #[test]
 fn a_bad_configuration_is_refused_at_once() {
-    let error = |config| OpenAi::new(config).unwrap_err();
+    let error = |config| ServerProvider::new(config).unwrap_err();
     for url in ["", "localhost:8080/v1", "127.0.0.1:8080", "ftp://localhost"] {
         assert_eq!(error(config(url)), ConfigError::Scheme);
     }
     assert!(matches!(error(config("http://localhost:99999")), ConfigError::Url(_)));
     let good = config("http://localhost");
-    assert_eq!(error(OpenAiConfig { key: Some("a\nb".into()), ..good.clone() }), ConfigError::Key);
-    assert_eq!(error(OpenAiConfig { model: String::new(), ..good }), ConfigError::Model);
+    assert_eq!(error(ServerConfig { key: Some("a\nb".into()), ..good.clone() }), ConfigError::Key);
+    assert_eq!(error(ServerConfig { url: None, ..good }), ConfigError::NoUrl);
 }
 
 #[test]
 fn the_assumed_window_is_small_where_overflow_is_silent() {
     assert_eq!(model_at("http://localhost:11434").context_tokens(), 4096);
     assert_eq!(model_at("https://models.example").context_tokens(), 32_768);
-    let stated = OpenAiConfig { context_tokens: Some(9000), ..config("http://localhost:11434") };
-    assert_eq!(OpenAi::new(stated).unwrap().context_tokens(), 9000);
-}
-
-#[tokio::test]
-async fn fixed_offers_its_one_model() {
-    let fixed = Fixed::new(Arc::new(model_at("http://localhost")), Some("It is small.".into()));
-    let status = fixed.status();
-    assert_eq!(fixed.choose(&Default::default()).await.unwrap().name().as_str(), "test/m");
-    assert_eq!((status.name.unwrap().as_str(), status.notice.unwrap().as_str()), ("test/m", "It is small."));
+    let stated = ServerConfig { context_tokens: Some(9000), ..config("http://localhost:11434") };
+    assert_eq!(named(stated, "m").context_tokens(), 9000);
 }

@@ -141,6 +141,7 @@ impl Past {
                 let prompt = &prompt::build(&self.log, &self.history, &self.preamble, &turn, intent)?;
                 let setting = Setting {
                     turn: &turn,
+                    model: &InstantModel::default(),
                     prompt,
                     catalog: &self.catalog,
                     policy: &self.policy,

@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Listing, fetch};
-use crate::openai::{Deadline, Offer, Server};
+use crate::server::{Card, Deadline, Server};
 
 /// The `owned_by` of its models.
 pub(super) const OWNER: &str = "llamacpp";
@@ -12,6 +11,7 @@ pub(super) const OWNER: &str = "llamacpp";
 struct Properties {
     default_generation_settings: Settings,
     chat_template_caps: Option<TemplateCapabilities>,
+    modalities: Option<Modalities>,
 }
 
 #[derive(Deserialize)]
@@ -25,15 +25,17 @@ struct TemplateCapabilities {
     supports_tools: Option<bool>,
 }
 
-pub(super) async fn offer(server: &Server, listing: &Listing, deadline: Deadline) -> Option<Offer> {
-    let model = listing.offer()?.model;
-    let properties: Properties = fetch(server, "../props", deadline).await.ok()?;
-    Some(Offer {
-        model,
+#[derive(Deserialize)]
+struct Modalities {
+    vision: Option<bool>,
+}
+
+pub(super) async fn card(server: &Server, deadline: Deadline) -> Option<Card> {
+    let properties: Properties = server.fetch(server.get("../props"), deadline).await.ok()?;
+    Some(Card {
         context_tokens: Some(properties.default_generation_settings.n_ctx),
-        calls_tools: properties
-            .chat_template_caps
-            .and_then(|template| template.supports_tools)
-            .unwrap_or(true),
+        calls_tools: properties.chat_template_caps.and_then(|template| template.supports_tools),
+        sees_images: properties.modalities.and_then(|modalities| modalities.vision),
+        ..Card::default()
     })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use cos_engine::ports::model::{ModelError, ModelFault};
 use tokio::time::{Instant, timeout_at};
 
-use super::server::Server;
+use super::Server;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Deadline {

@@ -1,18 +1,17 @@
 //! What a server's "no" means, and what the owner can do about it.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use cos_engine::ports::model::{ModelError, ModelFault};
-use jiff::{Timestamp, fmt::rfc2822};
 use reqwest::{Response, header::HeaderMap};
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::server::Server;
+use super::{Api, Server};
 use crate::{http, limits};
 
 #[derive(Default)]
-pub(super) struct Refusal {
+pub(crate) struct Refusal {
     /// Absent for an error that follows a 200 and names no status of its own.
     status: Option<u16>,
     /// The server's own words.
@@ -21,6 +20,8 @@ pub(super) struct Refusal {
     clues: String,
     retry_after: Option<Duration>,
     should_retry: Option<bool>,
+    /// The window, which llama.cpp states when a prompt overflows it.
+    pub context_tokens: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,6 +35,8 @@ enum Cause {
     Overload,
     Redirect,
     NotFound,
+    NotPulled,
+    NoMemory,
     BadRequest,
     FailedMidway,
 }
@@ -42,12 +45,20 @@ enum Cause {
 const CLUES: &[(Cause, &[&str])] = &[
     (Cause::NoCredit, &["insufficient_quota", "spend_limit_exceeded", "usage_limit_exceeded"]),
     (Cause::NoCredit, &["credit_balance", "credit balance", "insufficient balance"]),
-    (Cause::RateLimit, &["rate_limit_exceeded", "slow_down"]),
+    (Cause::NoCredit, &["billing_error", "spend_limit_reached", "you have reached your specified"]),
+    // It is over the account's tokens a minute by itself, so waiting would not help.
+    (Cause::ContextOverflow, &["request too large for", "request_too_large"]),
+    (Cause::RateLimit, &["rate_limit_exceeded", "rate_limit_error", "slow_down"]),
     (Cause::ContextOverflow, &["context_length_exceeded", "exceed_context_size", "prompt is too long"]),
     (Cause::ContextOverflow, &["context length", "context size", "context window", "input token count"]),
+    (Cause::ContextOverflow, &["context limit", "maximum prompt length"]),
+    (Cause::BadRequest, &["roles must alternate", "length 9"]),
+    (Cause::NoMemory, &["more system memory"]),
     (Cause::NeedsJinja, &["--jinja"]),
     (Cause::NoTools, &["does not support tools", "support tool use", "--enable-auto-tool-choice"]),
+    (Cause::NoTools, &["function tools with reasoning_effort"]),
     (Cause::BadKey, &["invalid_api_key", "authentication_error", "api key not valid"]),
+    (Cause::BadKey, &["permission_error", "incorrect api key"]),
     (Cause::Overload, &["overloaded"]),
 ];
 
@@ -66,7 +77,7 @@ impl Refusal {
                 // The status alone still tells what to do.
                 _ => Self::default(),
             };
-        Self { status, retry_after, should_retry, ..refusal }
+        Self { status, retry_after: retry_after.or(refusal.retry_after), should_retry, ..refusal }
     }
 
     /// Takes `{"error": {…}}`, `{"error": "…"}`, either inside an array, or the error alone.
@@ -81,9 +92,17 @@ impl Refusal {
         }
         Self {
             status: error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16),
-            clues: format!("{} {} {message}", error["type"], error["code"]).to_lowercase(),
+            clues: format!(
+                "{} {} {} {message}",
+                error["type"], error["code"], error["details"]["error_code"]
+            )
+            .to_lowercase(),
             message,
-            ..Self::default()
+            // Gemini's, such as "34s".
+            retry_after: (error["details"].as_array().into_iter().flatten())
+                .find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?)),
+            should_retry: None,
+            context_tokens: error["n_ctx"].as_u64().and_then(|tokens| tokens.try_into().ok()),
         }
     }
 
@@ -93,7 +112,13 @@ impl Refusal {
     }
 
     pub fn explain(&self, server: &Server) -> ModelError {
-        let (fault, event, advice) = self.cause().meaning();
+        let (fault, event, advice) = match self.cause() {
+            Cause::NotFound if server.api() == Api::Ollama && self.clues.contains("model") => {
+                Cause::NotPulled
+            }
+            cause => cause,
+        }
+        .meaning();
         let status = self.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
         let quote = match server.quote(&self.message) {
             quote if quote.is_empty() => quote,
@@ -159,6 +184,14 @@ impl Cause {
                 "has no such model or route",
                 "Check the model's name and the provider's url, which usually ends in /v1.",
             ),
+            Self::NotPulled => {
+                (Rejected, "does not have this model", "Check its name, or fetch it with `ollama pull`.")
+            }
+            Self::NoMemory => (
+                Unavailable,
+                "has too little memory for this model",
+                "Choose a smaller one, or lower the provider's context_tokens in config.toml.",
+            ),
             Self::BadRequest => {
                 (Rejected, "refused the request", "Check the provider and its model in config.toml.")
             }
@@ -171,12 +204,15 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
+fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}
+
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
-    let until_date = |text: &str| {
-        let date = rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
-        Some(Timestamp::now().duration_until(date).try_into().unwrap_or(Duration::ZERO))
-    };
+    let date = |text: &str| httpdate::parse_http_date(text).ok();
+    // By the server's own clock, since ours may be wrong.
+    let now = || header(headers, "date").and_then(date).unwrap_or_else(SystemTime::now);
+    let until_date = |text: &str| Some(date(text)?.duration_since(now()).unwrap_or_default());
     header(headers, "retry-after-ms").and_then(|millis| Some(seconds(millis)? / 1000)).or_else(|| {
         header(headers, "retry-after").and_then(|text| seconds(text).or_else(|| until_date(text)))
     })

@@ -1,32 +1,32 @@
-//! A completion in the making: chunks in, and out only what the engine may act on.
+//! Chunks in, and out only what the engine may act on.
 
 use cos_engine::{
     ids::ModelName,
-    limits::{CALLS_PER_ROUND, COMPLETION_BYTES},
-    ports::model::{Completion, ModelError, ModelFault, ProviderState, TextSink, Usage},
+    limits::CALLS_PER_ROUND,
+    ports::model::{Completion, ModelError, ModelFault, ProviderState, Usage},
 };
 
 use super::{
     calls::Calls,
     chunk::{Chunk, Content, Delta, Part},
     reasoning::Reasoning,
-    refusal::Refusal,
-    server::Server,
 };
+use crate::server::{Draft, Framing, Refusal, Server};
 
-pub(super) struct Draft<'a> {
+const END_MARKER: &str = "[DONE]";
+
+pub(crate) struct Reply<'a> {
     server: &'a Server,
     text: String,
     calls: Calls,
     reasoning: Reasoning,
-    usage: Option<Usage>,
+    usage: Option<(Usage, u32)>,
     finish_reason: Option<String>,
     has_choice: bool,
-    /// All that the model has written, with the reasoning that is not kept.
     output_bytes: usize,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Reply<'a> {
     pub fn new(server: &'a Server) -> Self {
         Self {
             server,
@@ -40,11 +40,10 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn output_bytes(&self) -> usize {
-        self.output_bytes
-    }
-
-    pub fn add(&mut self, chunk: Chunk, on_text: &mut TextSink<'_>) -> Result<(), ModelError> {
+    fn add_chunk(&mut self, chunk: Chunk) -> Result<(), ModelError> {
+        if chunk.timings.is_some() {
+            self.server.note_self_hosted();
+        }
         self.usage = chunk.usage().or(self.usage);
         let mut choice = chunk.choices.into_iter().flatten().next();
         if let Some(error) = chunk.error.or_else(|| choice.as_mut()?.error.take()) {
@@ -54,47 +53,7 @@ impl<'a> Draft<'a> {
         self.has_choice = true;
         self.finish_reason =
             choice.finish_reason.filter(|reason| !reason.is_empty()).or(self.finish_reason.take());
-
-        let shown_bytes = self.text.len();
-        if let Some(delta) = choice.delta.or(choice.message) {
-            self.add_delta(delta)?;
-        }
-        if self.output_bytes > COMPLETION_BYTES {
-            return Err(self.server.too_large(COMPLETION_BYTES));
-        }
-        if self.text.len() > shown_bytes {
-            on_text(&self.text[shown_bytes..]);
-        }
-        Ok(())
-    }
-
-    /// To be called only once the reply is known to be whole.
-    pub fn finish(self, model: &ModelName) -> Result<Completion, ModelError> {
-        let truncated = self.was_truncated()?;
-        let mut completion =
-            Completion { text: self.text, usage: self.usage, truncated, ..Completion::default() };
-        // The calls decide, not the finish reason: some servers say "stop" after making them.
-        if truncated || self.calls.count() == 0 {
-            return Ok(completion);
-        }
-        if !self.calls.all_named() {
-            return Err(self.server.unreadable(&"a tool call has no name"));
-        }
-
-        let (calls, extras) = self.calls.finish();
-        let mut reasoning = self.reasoning;
-        if extras.iter().any(Option::is_some) {
-            reasoning.call_extras = extras;
-        }
-        if reasoning != Reasoning::default() {
-            let opaque = serde_json::to_string(&reasoning).map_err(|error| self.server.unreadable(&error))?;
-            completion.state = Some(ProviderState { model: model.clone(), opaque });
-        }
-        completion.calls = calls;
-        if size_bytes(&completion) > COMPLETION_BYTES {
-            return Err(self.server.too_large(COMPLETION_BYTES));
-        }
-        Ok(completion)
+        choice.delta.or(choice.message).map_or(Ok(()), |delta| self.add_delta(delta))
     }
 
     fn add_delta(&mut self, delta: Delta) -> Result<(), ModelError> {
@@ -127,9 +86,8 @@ impl<'a> Draft<'a> {
         for piece in delta.tool_calls.into_iter().flatten() {
             self.output_bytes += self.calls.add(piece).map_err(|error| self.server.unreadable(&error))?;
             if self.calls.count() > CALLS_PER_ROUND {
-                let event =
-                    format!("made over {CALLS_PER_ROUND} tool calls in one reply. Ask for less at once.");
-                return Err(self.server.error(ModelFault::Broken, event));
+                // The reply is about to be refused.
+                break;
             }
         }
         Ok(())
@@ -152,9 +110,58 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn size_bytes(completion: &Completion) -> usize {
-    let calls = completion.calls.iter().map(|call| call.id.len() + call.name.len() + call.arguments.len());
-    completion.text.len()
-        + calls.sum::<usize>()
-        + completion.state.as_ref().map_or(0, |state| state.opaque.len())
+impl Draft for Reply<'_> {
+    const FRAMING: Framing = Framing::ServerSentEvents;
+
+    fn add(&mut self, frame: &str) -> Result<bool, ModelError> {
+        if frame.trim() == END_MARKER {
+            return Ok(true);
+        }
+        self.add_whole(frame).map(|()| false)
+    }
+
+    fn add_whole(&mut self, body: &str) -> Result<(), ModelError> {
+        self.add_chunk(self.server.parse(body.as_bytes())?)
+    }
+
+    fn text(&self) -> &str {
+        &self.text
+    }
+
+    fn output_bytes(&self) -> usize {
+        self.output_bytes
+    }
+
+    fn call_count(&self) -> usize {
+        self.calls.count()
+    }
+
+    fn finish(self, model: &ModelName) -> Result<Completion, ModelError> {
+        let truncated = self.was_truncated()?;
+        let mut completion = Completion {
+            text: self.text,
+            usage: self.usage.map(|(usage, _)| usage),
+            cache_write_tokens: self.usage.map_or(0, |(_, written)| written),
+            truncated,
+            ..Completion::default()
+        };
+        // The calls decide, not the finish reason: some servers say "stop" after making them.
+        if truncated || self.calls.count() == 0 {
+            return Ok(completion);
+        }
+        if !self.calls.all_named() {
+            return Err(self.server.unreadable(&"a tool call has no name"));
+        }
+
+        let (calls, extras) = self.calls.finish();
+        let mut reasoning = self.reasoning;
+        if extras.iter().any(Option::is_some) {
+            reasoning.call_extras = extras;
+        }
+        if reasoning != Reasoning::default() {
+            let opaque = serde_json::to_string(&reasoning).map_err(|error| self.server.unreadable(&error))?;
+            completion.state = Some(ProviderState { model: model.clone(), opaque });
+        }
+        Ok(Completion { calls, ..completion })
+    }
 }
