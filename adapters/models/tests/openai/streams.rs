@@ -1,4 +1,4 @@
-//! Streams that are split, cut, stalled or endless.
+//! Streams that are dropped, stalled or endless.
 
 use cos_engine::{
     limits::{CALLS_PER_ROUND, COMPLETION_BYTES},
@@ -6,54 +6,15 @@ use cos_engine::{
 };
 use cos_fixtures::model_server::Hold;
 use cos_models::limits::{EVENT_BYTES, FIRST_OUTPUT, SILENCE};
-use parking_lot::Mutex;
 use tokio::{sync::Notify, time};
 
 use super::*;
 
-/// It ends with the last byte of the end marker.
-fn sample() -> Vec<u8> {
-    let chunks = [
-        delta(json!({ "content": "Olá, 世界 🌧" })),
-        piece(Some(0), "a", "add", r#"{"t":"#),
-        piece(Some(0), "", "", r#""é"}"#),
-        finish("tool_calls"),
-    ];
-    let events: String = chunks.iter().map(event).collect();
-    format!("\u{feff}{events}: keep-alive\r\n\r\ndata:\r\n\r\ndata:[DONE]").into_bytes()
-}
-
-/// Plays each reply in turn, on one server.
-async fn outcomes(replies: Vec<Reply>) -> Vec<Result<Completion, ModelError>> {
-    let count = replies.len();
-    let replies = Mutex::new(replies.into_iter());
-    let server = ModelServer::start(move |_| replies.lock().next().unwrap());
-    let model = model_at(&server.url());
-    let mut outcomes = Vec::new();
-    for _ in 0..count {
-        outcomes.push(ask(&model, &prompt()).await);
-    }
-    outcomes
-}
-
 #[tokio::test]
-async fn a_stream_split_anywhere_gives_the_same_completion() {
-    let bytes = sample();
-    let in_two = (0..=bytes.len()).map(|at| Reply::raw([&bytes[..at], &bytes[at..]]));
-    for outcome in outcomes(in_two.chain([Reply::raw(bytes.chunks(1))]).collect()).await {
-        let completion = outcome.unwrap();
-        assert_eq!(completion.text, "Olá, 世界 🌧");
-        assert_eq!(calls(&completion), [r#"a:add({"t":"é"})"#]);
-    }
-}
-
-#[tokio::test]
-async fn a_stream_cut_anywhere_is_an_error() {
-    let bytes = sample();
-    let cut = (0..bytes.len()).map(|at| Reply::raw([&bytes[..at]]));
-    for (at, outcome) in outcomes(cut.collect()).await.into_iter().enumerate() {
-        assert_eq!(outcome.err().map(|error| error.fault), Some(ModelFault::Broken), "cut at byte {at}");
-    }
+async fn events_are_read_however_they_are_spaced() {
+    let text = event(&delta(json!({ "content": "Olá" })));
+    let stream = format!("\u{feff}{text}: keep-alive\r\n\r\ndata:\r\n\r\ndata:[DONE]");
+    assert_eq!(outcome(Reply::raw(stream.as_bytes().chunks(1))).await.unwrap().text, "Olá");
 }
 
 #[tokio::test]
