@@ -43,6 +43,10 @@ impl Hosted for Conversation {
     fn registry(core: &Core) -> &Registry<Self> {
         &core.conversations
     }
+
+    fn publish(&self, core: &Core) {
+        core.history.remember_summary(self);
+    }
 }
 
 impl Hosted for Broker {

@@ -13,6 +13,7 @@ mod feed;
 mod hosted;
 mod invitations;
 mod mail;
+mod numbering;
 mod offer;
 mod presence;
 mod registry;

@@ -34,7 +34,7 @@ const SERVICES: [Service; 6] = [
 pub async fn offer_models(home: &Home) -> Result<()> {
     let at_hand: Vec<_> =
         SERVICES.iter().filter(|it| env::var_os(it.variable).is_some_and(|key| !key.is_empty())).collect();
-    if at_hand.is_empty() || Config::load(home)?.choice()?.is_some() {
+    if at_hand.is_empty() || !Config::load(home)?.providers().is_empty() {
         return Ok(());
     }
     let Some(bytes) = wiring::download_without_config().await else { return Ok(()) };

@@ -57,7 +57,6 @@ impl Hosting {
         };
         let addresses = reach.addresses()?.into_iter().map(reachable);
         let address = addresses.min_by_key(|it| !it.ip().is_loopback()).context("there is no address")?;
-        config.unused_keys().for_each(|key| tracing::warn!("this version does nothing with {key}"));
 
         let upkeep = Upkeep::new(home.keeper()?, purpose != Purpose::RunTurns);
         let site = Site { home: home.clone(), config, policy, purpose, reach, upkeep, lock };

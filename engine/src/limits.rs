@@ -45,6 +45,9 @@ pub const PROVIDER_START_UP: Duration = Duration::from_secs(60);
 pub const FIRST_RETRY_DELAY: Duration = Duration::from_millis(400);
 /// A provider that asks for a longer wait fails the turn instead.
 pub const RETRY_DELAY: Duration = Duration::from_secs(60);
+/// With another model at hand, a failed request is made again only if it and the wait take no longer than this.
+pub const PATIENCE_BEFORE_FALLBACK: Duration = Duration::from_secs(5);
+pub const FALLBACKS_PER_TURN: usize = 8;
 /// The text, calls and provider state of one round together.
 pub const COMPLETION_BYTES: usize = MIB;
 pub const OUTPUT_TOKENS: u32 = 8192;
@@ -59,11 +62,26 @@ pub const EXCERPT_BYTES: usize = 16 * KIB;
 /// The window of earlier turns moves by this many at once, so that provider caches keep hitting.
 pub const HISTORY_STEP_TURNS: u64 = 16;
 pub const HISTORY_CACHE_BYTES: u64 = 8 * MIB as u64;
+/// How much of an earlier turn's result is shown when the history does not fit in full.
+pub const BRIEF_RESULT_BYTES: usize = 400;
+/// What a model is asked to keep a summary to.
+pub const SUMMARY_BYTES: usize = 6 * KIB;
+/// A conversation that has no summary gets one of no more than its latest turns.
+pub const TURNS_SUMMARISED_AT_ONCE: u64 = 128;
+pub const TURNS_AFTER_A_FAILED_SUMMARY: u64 = 4;
+/// A turn goes on without the summary that it needs after this long.
+pub const SUMMARY_WAIT: Duration = Duration::from_secs(60);
+/// That one request can name by their numbers.
+pub const RECALLED_MESSAGES: usize = 5;
+/// How much of a request's start, and of its end, is searched for cues.
+pub const CUE_BYTES: usize = 2 * KIB;
 
 /// From this many on, a model is shown the relevant few and a way to find the rest.
 pub const MANY_TOOLS: usize = 70;
 pub const TOOLS_BY_REQUEST: usize = 12;
 pub const TOOLS_BY_SEARCH: usize = 8;
+/// Tools that an earlier turn was shown stay until they take more than this.
+pub const LINGERING_TOOL_BYTES: usize = 12 * KIB;
 /// Sets of system text and tools that are kept ready.
 pub const KEPT_OFFERS: usize = 32;
 

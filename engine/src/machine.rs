@@ -148,6 +148,8 @@ pub enum Effect {
     RunTool(Dispatch),
     /// Make the tool's check, and send the turn the finding.
     CheckCall(Inquiry),
+    /// Ask a model for a conversation's next summary, and send it the result.
+    Summarise(conversation::Job),
     /// Do a meeting's job, a step at a time, for as long as it is owed.
     TendMeeting(meeting::Task),
 }

@@ -4,6 +4,7 @@ mod check;
 mod meeting;
 mod own_tools;
 mod round;
+mod summary;
 mod tool;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
@@ -69,6 +70,7 @@ impl Performer {
                 spawn_local(async move { core.tell::<Turn>(id, planning.await, cause, None) })
             }
             Effect::CheckCall(inquiry) => spawn_local(check::run(core, inquiry, cause)),
+            Effect::Summarise(job) => spawn_local(summary::run(core, job)),
             Effect::TendMeeting(task) => spawn_local(meeting::run(core, task)),
             Effect::AskModel(turn) => spawn_local(self.rounds.clone().ask(turn, cause)),
         };

@@ -6,9 +6,9 @@ use cos_engine::{
     broker::Permit,
     driver::Folded,
     endpoint::{Endpoint, Role},
-    ids::Seq,
+    ids::{MessageNumber, Seq},
     ports::tool::{Outcome, ToolOutcome},
-    prompt::{DEVICES_TOOL, FIND_TOOL},
+    prompt::{DEVICES_TOOL, FIND_TOOL, READ_TOOL, Reading},
     refusal::{Error, Refusal},
     turn::Turn,
     view::{self, Author, Command, Order, Views},
@@ -21,7 +21,13 @@ use crate::{core::Core, mail::Chain, presence::Device};
 pub(super) async fn run(core: &Arc<Core>, permit: &Permit) -> Option<ToolOutcome> {
     let tool = permit.tool();
     let is_shadowed = || core.ports.tools.tools().iter().any(|it| it.name == *tool);
-    let result = if *tool == FIND_TOOL {
+    let failed = |cause: &dyn std::fmt::Display| ToolOutcome::trusted(Outcome::Failed, cause.to_string());
+    let result = if *tool == READ_TOOL && !is_shadowed() {
+        return Some(match serde_json::from_str(permit.arguments()) {
+            Ok(reading) => read_message(core, permit, &reading).unwrap_or_else(|cause| failed(&cause)),
+            Err(cause) => failed(&cause),
+        });
+    } else if *tool == FIND_TOOL {
         find_tools(core, permit)
     } else if *tool == DEVICES_TOOL && !is_shadowed() {
         devices(core, permit)
@@ -32,8 +38,16 @@ pub(super) async fn run(core: &Arc<Core>, permit: &Permit) -> Option<ToolOutcome
     };
     Some(match result {
         Ok(text) => ToolOutcome::trusted(Outcome::Reported, text),
-        Err(cause) => ToolOutcome::trusted(Outcome::Failed, cause.to_string()),
+        Err(cause) => failed(&cause),
     })
+}
+
+fn read_message(core: &Core, permit: &Permit, reading: &Reading) -> Result<ToolOutcome, Error> {
+    let (load, number) = (|id| Folded::<Turn>::load(&*core.log, id), MessageNumber(reading.number));
+    let reader = load(permit.call().turn)?.state;
+    let (accepted, intent) = reader.accepted.zip(reader.intent).ok_or(Refusal::UnknownTurn(reader.id))?;
+    let read = core.visible_message(&accepted.endpoint, number)?.ok_or(Refusal::UnknownNumber(number))?;
+    Ok(reading.page(&load(read)?.state, intent.excerpt_bytes as usize))
 }
 
 fn find_tools(core: &Core, permit: &Permit) -> Result<String, Error> {

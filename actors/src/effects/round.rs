@@ -3,15 +3,20 @@
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use cos_engine::{
+    conversation::{self, Conversation},
     ids::{Seq, Time},
     intake::Setting,
+    limits,
     ports::model::{Model, ModelError, ModelFault},
-    prompt,
-    turn::{Command, Intent, RoundResult, Turn},
+    prompt::{self, Background, Plan},
+    turn::{Command, RoundResult, Turn},
 };
 
 use super::{sleep_until, unless_panicked};
-use crate::{core::Core, offer::Offer};
+use crate::{
+    core::{Core, Scope},
+    offer::Offer,
+};
 
 /// The rounds of one turn.
 #[derive(Clone)]
@@ -52,14 +57,42 @@ impl Rounds {
             return core.report(&cause);
         }
         let result = unless_panicked(self.request(&turn)).await.unwrap_or_else(|| Err(crashed()));
-        let result = result.map_err(|error| core.intake().model_error(error));
-        if let Err(error) = &result {
-            tracing::warn!(turn = %turn.id, fault = %error.fault, "a request to the model failed");
+        let mut result = result.map_err(|error| core.intake().model_error(error));
+        if let Some(model) = turn.model() {
+            core.ports.models.note(model, result.as_ref().err());
+            if let Err(error) = &mut result {
+                error.stand_in = core.ports.models.stand_in(&turn.wish(), model);
+                tracing::warn!(turn = %turn.id, fault = %error.fault, "a request to the model failed");
+            }
         }
         core.tell::<Turn>(turn.id, Command::EndRound { request: turn.requests, result }, cause, None);
     }
 
-    async fn choose(&self, turn: &Turn) -> Result<Intent, ModelError> {
+    async fn choose(&self, turn: &Turn) -> Result<Plan, ModelError> {
+        let (core, id) = (&self.core, turn.accepted.as_ref().ok_or_else(crashed)?.conversation);
+        let background = || {
+            let summary = core.history.latest_summary(&*core.log, id).map_err(cannot_prompt)?;
+            Ok::<_, ModelError>(Background { summary, recalled: core.recalls(turn).map_err(cannot_prompt)? })
+        };
+        let first = background()?;
+        let mut plan = self.fit(turn, &first).await?;
+        let Some(need) = plan.need.take() else { return Ok(plan) };
+        let (is_awaited, want) =
+            (need.is_awaited, conversation::Command::WantSummary { latest: first.summary, need });
+        if !is_awaited {
+            // A command that serves only its own turn would be gone before the summary came.
+            if core.settings.scope == Scope::Everything {
+                core.tell::<Conversation>(id, want, Some(turn.seq), None);
+            }
+            return Ok(plan);
+        }
+        core.command::<Conversation>(id, want).await.map_err(cannot_prompt)?;
+        let settled = core.watch::<Conversation, _>(id, |it| it.state.need.is_none().then_some(()));
+        tokio::time::timeout(limits::SUMMARY_WAIT, settled).await.unwrap_or(Ok(())).map_err(cannot_prompt)?;
+        self.fit(turn, &background()?).await
+    }
+
+    async fn fit(&self, turn: &Turn, background: &Background) -> Result<Plan, ModelError> {
         let core = &self.core;
         let budgets = &core.settings.policy.budgets;
         budgets.check(&core.ledger.lock(), turn, core.ports.clock.now())?;
@@ -71,10 +104,10 @@ impl Rounds {
         budgets.check_price(&*model)?;
         core.ports.tools.ready().await;
         let offer = core.offer(turn).map_err(cannot_prompt)?;
-        let intent =
-            prompt::plan(&*core.log, &core.history, &offer.preamble, turn, &*model).map_err(cannot_prompt)?;
+        let plan = prompt::plan(&*core.log, &core.history, &offer.preamble, turn, &*model, background)
+            .map_err(cannot_prompt)?;
         self.seat.borrow_mut().planned = Some((model, offer));
-        Ok(intent)
+        Ok(plan)
     }
 
     async fn request(&self, turn: &Turn) -> Result<RoundResult, ModelError> {
@@ -102,10 +135,10 @@ impl Rounds {
     }
 }
 
-fn cannot_prompt(cause: impl std::fmt::Display) -> ModelError {
+pub(super) fn cannot_prompt(cause: impl std::fmt::Display) -> ModelError {
     ModelError::new(ModelFault::Unavailable, format!("the prompt could not be built: {cause}"))
 }
 
-fn crashed() -> ModelError {
+pub(super) fn crashed() -> ModelError {
     ModelError::new(ModelFault::Broken, "the model's adapter crashed, which is a bug in cos")
 }

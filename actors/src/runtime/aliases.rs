@@ -1,21 +1,18 @@
 //! For clients that keep books of their own: jobs, message numbers, and what they are done with.
 
-use std::sync::Arc;
-
 use cos_engine::{
-    alias::{Alias, Book, Era, Eras, Job, Preferences, Shown, Tag},
+    alias::{Book, Era, Eras, Job, Preferences, Shown, Tag},
     driver::Folded,
     endpoint::{Command, Endpoint, Rights},
     ids::{EndpointId, JobId, MessageNumber, Time, TurnId},
-    journal::{Journal, Records},
+    journal::Journal,
     log::LogError,
-    record::{Entity, Record},
     refusal::{Error, Refusal},
     turn::Turn,
 };
 
 use super::{Runtime, Submit};
-use crate::directory::Caller;
+use crate::{directory::Caller, numbering::turn_of};
 
 impl Runtime {
     /// A job brings its own idempotency key. A repeat of it is accepted whatever has happened since.
@@ -72,8 +69,10 @@ impl Runtime {
     /// The caller's era, and the highest number that it knows any message of that era by.
     pub async fn message_counter(&self, caller: &Caller) -> Result<(Era, u64), LogError> {
         let era = self.eras(caller).await?.current();
-        let chosen =
-            self.last_line(&caller.endpoint, Book::Numbers(era.begun), u64::MAX)?.map_or(0, |(line, _)| line);
+        let chosen = self
+            .core
+            .last_line(&caller.endpoint, Book::Numbers(era.begun), u64::MAX)?
+            .map_or(0, |(line, _)| line);
         let counted = self.core.log.position().last_number.0 - era.after.0;
         self.settled((era, chosen.max(counted))).await
     }
@@ -81,10 +80,8 @@ impl Runtime {
     /// The newest turn that the caller gave this number in its era, or else the one that has it by count.
     pub async fn message(&self, caller: &Caller, number: u64) -> Result<Turn, Error> {
         let era = self.eras(caller).await?.current();
-        let id = match self.turn_on_line(caller, Book::Numbers(era.begun), number)? {
-            Some(id) => id,
-            None => self.turn_numbered(MessageNumber(era.after.0.saturating_add(number)))?,
-        };
+        let id = self.core.message_of_era(&caller.endpoint, era, number)?;
+        let id = id.ok_or(Refusal::UnknownNumber(MessageNumber(era.after.0.saturating_add(number))))?;
         self.turn(caller, id, false).await
     }
 
@@ -99,7 +96,8 @@ impl Runtime {
         let (era, number) = eras.number(&caller.endpoint, turn);
         let is_own = turn.accepted.as_ref().is_some_and(|accepted| accepted.endpoint == caller.endpoint);
         let is_chosen = is_own && turn.tag.is_some_and(|tag| tag.number == Some(number));
-        let is_free = is_chosen || self.turn_on_line(caller, Book::Numbers(era.begun), number)?.is_none();
+        let is_free = is_chosen
+            || self.core.turn_on_line(&caller.endpoint, Book::Numbers(era.begun), number)?.is_none();
         Ok((era, is_free.then_some(number)))
     }
 
@@ -112,7 +110,7 @@ impl Runtime {
     }
 
     pub async fn dismissed_at(&self, caller: &Caller, shown: Shown) -> Result<Option<Time>, LogError> {
-        let Some((_, record)) = self.last_line(&caller.endpoint, Book::Dismissal(shown), 0)? else {
+        let Some((_, record)) = self.core.last_line(&caller.endpoint, Book::Dismissal(shown), 0)? else {
             return Ok(None);
         };
         self.core.log.durable(record.seq()).await.map(|()| Some(record.header.time))
@@ -133,7 +131,7 @@ impl Runtime {
         let mut highest = None;
         for endpoint in endpoints {
             let Some((line, turn)) =
-                self.last_line(&endpoint, Book::Job(id), generation.into())?.and_then(turn_of)
+                self.core.last_line(&endpoint, Book::Job(id), generation.into())?.and_then(turn_of)
             else {
                 continue;
             };
@@ -153,25 +151,4 @@ impl Runtime {
     fn load_turn(&self, id: TurnId) -> Result<Turn, LogError> {
         Ok(Folded::load(&*self.core.log, id)?.state)
     }
-
-    fn turn_on_line(&self, caller: &Caller, book: Book, line: u64) -> Result<Option<TurnId>, LogError> {
-        let found = self.last_line(&caller.endpoint, book, line)?.and_then(turn_of);
-        Ok(found.filter(|(found, _)| *found == line).map(|(_, turn)| turn))
-    }
-
-    /// The highest line of a book up to `line`, with the newest record that wrote it.
-    fn last_line(
-        &self,
-        endpoint: &EndpointId,
-        book: Book,
-        line: u64,
-    ) -> Result<Option<(u64, Arc<Record>)>, LogError> {
-        let log = &self.core.log;
-        let found = log.alias_up_to(&Alias { endpoint: endpoint.clone(), book, line })?;
-        found.map(|(line, seq)| Ok((line, log.record(seq)?))).transpose()
-    }
-}
-
-fn turn_of((line, record): (u64, Arc<Record>)) -> Option<(u64, TurnId)> {
-    if let Entity::Turn(turn) = record.header.entity { Some((line, turn)) } else { None }
 }

@@ -27,13 +27,13 @@ use cos_engine::{
     conversation::Conversation,
     driver::{Driver, Folded},
     endpoint::{self, Endpoint},
-    ids::{EndpointId, ModelName, Seq},
+    ids::{EndpointId, Seq},
     journal::{Journal, Records},
     log::{Audio, Log, LogError},
     machine::{Boot, Context},
     meeting::Meeting,
     ports::{
-        model::{Download, ModelStatus},
+        model::{Download, ModelStatus, Survey},
         speech::Readiness,
     },
     record::Entity,
@@ -189,9 +189,23 @@ impl Runtime {
         Ok(self.cursor(self.core.epochs.resolve(cursor, self.core.log.last())?.previous()))
     }
 
-    /// Absent until one has been chosen.
-    pub fn model(&self) -> Option<ModelName> {
-        self.core.ports.models.status().name
+    pub fn model_status(&self) -> ModelStatus {
+        self.core.ports.models.status()
+    }
+
+    /// Whether a client's name for a model means one here.
+    pub fn knows_model(&self, name: &str) -> bool {
+        self.core.ports.models.knows(name)
+    }
+
+    /// It asks every provider, so it takes as long as the slowest.
+    pub async fn models(&self, caller: &Caller) -> Result<Vec<Survey>, Error> {
+        caller.require(caller.rights.is_the_owner(), "list the providers")?;
+        let mut surveys = self.core.ports.models.survey().await;
+        for problem in surveys.iter_mut().filter_map(|survey| survey.problem.as_mut()) {
+            *problem = self.core.settings.redactor.redact(problem).into();
+        }
+        Ok(surveys)
     }
 
     pub async fn status(&self, caller: &Caller) -> Result<Status, Error> {
@@ -213,7 +227,10 @@ impl Runtime {
         let mut problems: Vec<_> = failure.iter().map(LogError::to_string).collect();
         let (mut unsaved_meetings, speech) =
             (0, core.ports.meetings.as_ref().filter(|_| caller.rights.is_the_owner()));
+        let mut model = core.ports.models.status();
+        let model_problems = std::mem::take(&mut model.problems);
         if caller.rights.is_the_owner() {
+            problems.extend(model_problems);
             problems.extend(
                 core.ports.tools.problems().iter().map(|it| core.settings.redactor.redact(it).into()),
             );
@@ -231,7 +248,7 @@ impl Runtime {
         let progress = core.log.progress().borrow().clone();
         Ok(Status {
             cursor: self.cursor(progress.durable),
-            model: core.ports.models.status(),
+            model,
             unfinished_turns: core.log.position().unfinished_turns,
             open_gates,
             unsaved_meetings,

@@ -133,12 +133,7 @@ impl Runtime {
     }
 
     pub fn turn_numbered(&self, number: MessageNumber) -> Result<TurnId, Error> {
-        let mut found = None;
-        self.core.log.list_turns(number, |listing| {
-            found = (listing.number == number).then_some(listing.turn);
-            ControlFlow::Break(())
-        })?;
-        Ok(found.ok_or(Refusal::UnknownNumber(number))?)
+        Ok(self.core.listing(number)?.ok_or(Refusal::UnknownNumber(number))?.turn)
     }
 
     fn read_turns(&self, caller: &Caller, query: TurnQuery) -> Result<TurnPage, LogError> {

@@ -4,22 +4,22 @@ mod anthropic;
 mod discover;
 #[cfg(feature = "embedded")]
 mod embedded;
-mod fixed;
 mod http;
 mod hub;
 pub mod limits;
+mod nearby;
 mod ollama;
-mod on_demand;
 mod openai;
 mod prices;
 mod provider;
+mod roster;
 mod server;
 
 pub use discover::{Candidate, DEFAULT_CANDIDATES, discover};
 #[cfg(feature = "embedded")]
-pub use embedded::{Embedded, EmbeddedConfig};
-pub use fixed::Fixed;
+pub use embedded::{Embedded, EmbeddedConfig, EmbeddedProvider};
 pub use hub::HuggingFace;
-pub use on_demand::OnDemand;
+pub use nearby::Nearby;
 pub use provider::Provider;
+pub use roster::{Member, Roster, Routes};
 pub use server::{Api, ConfigError, ServerConfig, ServerProvider, Start};

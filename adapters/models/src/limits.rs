@@ -78,3 +78,13 @@ pub mod embedded {
     /// The weights leave memory after this long without a round.
     pub const IDLE: Duration = Duration::from_secs(10 * 60);
 }
+
+/// How long turns skip a provider that has failed. It doubles with each further failure.
+pub const FIRST_REST: Duration = Duration::from_secs(30);
+/// The same, for one that is out of credit or refuses its key.
+pub const ACCOUNT_REST: Duration = Duration::from_secs(5 * 60);
+pub const LONGEST_REST: Duration = Duration::from_secs(15 * 60);
+/// A longer `Retry-After` counts as this.
+pub const LONGEST_ASKED_REST: Duration = Duration::from_secs(24 * 60 * 60);
+/// That one provider keeps ready.
+pub const MODELS_IN_USE: usize = 64;

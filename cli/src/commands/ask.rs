@@ -24,12 +24,22 @@ pub struct Ask {
     /// An idempotency key: asking again with it gives the same turn
     #[arg(long)]
     key: Option<String>,
-    /// The conversation to ask in, rather than today's
-    #[arg(long)]
-    conversation: Option<String>,
+    #[command(flatten)]
+    setting: Setting,
     /// Print the turn's id as soon as it is stored, and leave it to the server
     #[arg(long)]
     no_wait: bool,
+}
+
+/// What `ask` and `chat` have in common.
+#[derive(Args)]
+pub struct Setting {
+    /// The conversation to talk in, rather than today's
+    #[arg(long)]
+    pub conversation: Option<String>,
+    /// quick, plan, an alias or provider/model. A model that is named is never replaced by another
+    #[arg(long)]
+    model: Option<String>,
 }
 
 impl Ask {
@@ -43,7 +53,7 @@ impl Ask {
         }
         Session::run(home, Purpose::RunTurns, out, async |session| {
             ensure!(!(self.no_wait && session.is_temporary()), no_server);
-            let turn = submit(session, text, self.key, self.conversation).await?;
+            let turn = submit(session, text, self.key, &self.setting).await?;
             if !self.no_wait {
                 return follow(session, out, turn).await;
             }
@@ -59,14 +69,15 @@ pub async fn submit(
     session: &mut Session,
     text: String,
     key: Option<String>,
-    conversation: Option<String>,
+    setting: &Setting,
 ) -> Result<v1::Turn> {
     let request = v1::SubmitRequest {
         text,
         idempotency_key: key
             .filter(|key| !key.is_empty())
             .unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
-        conversation: conversation.unwrap_or_default(),
+        conversation: setting.conversation.clone().unwrap_or_default(),
+        model: setting.model.clone().unwrap_or_default(),
         ..Default::default()
     };
     session.persist(async |client| Ok(client.turns().submit(request.clone()).await?.into_inner())).await

@@ -6,7 +6,7 @@ use cos_engine::{ids::EndpointId, limits};
 use cos_proto::v1::{ListTurnsRequest, Turn, TurnState};
 use tonic::Status;
 
-use super::ask::submit;
+use super::ask::{Setting, submit};
 use crate::{
     client,
     follow::follow,
@@ -19,9 +19,8 @@ use crate::{
 
 #[derive(Args)]
 pub struct Chat {
-    /// The conversation to talk in, rather than today's
-    #[arg(long)]
-    conversation: Option<String>,
+    #[command(flatten)]
+    setting: Setting,
 }
 
 impl Chat {
@@ -56,7 +55,7 @@ impl Chat {
         if !session.has_own_server() {
             return Ok(());
         }
-        let conversation = self.conversation.clone().unwrap_or_default();
+        let conversation = self.setting.conversation.clone().unwrap_or_default();
         let request = ListTurnsRequest { conversation, before: 0, limit: limits::TURNS_PER_PAGE as u32 };
         let page = session.persist(async |client| Ok(client.turns().list(request.clone()).await?)).await?;
         let is_left = |turn: &Turn| {
@@ -73,7 +72,7 @@ impl Chat {
     }
 
     async fn say(&self, session: &mut Session, out: Out, text: String) -> Result<ExitCode> {
-        let status = match submit(session, text, None, self.conversation.clone()).await {
+        let status = match submit(session, text, None, &self.setting).await {
             Ok(turn) => follow(session, out, turn).await?,
             // One refused message does not end the conversation.
             Err(refusal) if refusal.is::<Status>() && !client::is_disconnect(&refusal) => {

@@ -13,6 +13,7 @@ mod gates;
 mod halt;
 mod mcp;
 mod meeting;
+mod models;
 mod pair;
 mod repair;
 mod replay;
@@ -62,6 +63,8 @@ pub enum Command {
     Rule(rule::Rule),
     /// List the tools with their classes, and say why any is not on offer
     Tools,
+    /// List the models that can answer, and say why any cannot
+    Models(models::Models),
     /// Print the words of an audio file
     Transcribe(transcribe::Transcribe),
     /// Stop a turn
@@ -121,6 +124,7 @@ impl Command {
             Self::Answer(answer) => answer.run(home, out).await,
             Self::Rule(rule) => rule.run(home, out).await,
             Self::Tools => tools::run(home, out).await,
+            Self::Models(models) => models.run(home, out).await,
             Self::Transcribe(transcribe) => transcribe.run(home, out).await,
             Self::Cancel(cancel) => cancel.run(home, out).await,
             Self::Halt => halt::halt(home, out).await,

@@ -7,7 +7,12 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use cos_engine::{ids::Seq, log::Projections, redact::Redactor};
+use cos_engine::{
+    ids::Seq,
+    log::Projections,
+    ports::model::{Wanted, Wish},
+    redact::Redactor,
+};
 use cos_gateway::wire;
 use cos_proto::v1;
 use cos_replay::{
@@ -153,11 +158,15 @@ impl Replay {
     }
 
     async fn rerun(&self, home: &Home, out: Out, config: &Config, turn: TurnName, model: &str) -> Result<()> {
-        let mut secrets: Vec<_> = config.keys_at_hand().collect();
-        let models = wiring::chosen_models(&config.model(model)?, &mut secrets)?;
+        config.check_model(model)?;
+        let (mut secrets, mut routes) = (Vec::new(), config.routes());
+        // The host may name any embedded model, as the file may.
+        routes.fallback = Some(vec![model.into()]);
+        let models = wiring::models(config, &routes, &mut secrets)?;
+        let wish = Wish { wanted: Wanted::Named(model.trim().into()), ..Wish::default() };
         let rounds = rerun::recorded_rounds(&*self.subject.open_here(home, true).await?, turn)?;
         ensure!(!rounds.is_empty(), "turn {turn} never reached a model, so it has no prompt to put");
-        let (model, redactor) = (models.choose(&Default::default()).await?, Redactor::new(secrets)?);
+        let (model, redactor) = (models.choose(&wish).await?, Redactor::new(secrets)?);
         let mut divergences = Vec::new();
         for round in &rounds {
             let (answer, divergence) = round.put_to(&*model, |text| redactor.redact(text).into()).await?;

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::{
+    config::Config,
     home::Home,
     recording::Spool,
     session::Session,
@@ -13,12 +14,18 @@ use crate::{
 pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
     let mut status = Session::manage(home, out, async |client| Ok(client.status().await?)).await?;
     status.problems.extend(Spool::remark(home)?.map(Into::into));
-    let model = status.model.clone().unwrap_or_default();
+    let mut model = status.model.clone().unwrap_or_default();
+    if status.temporary && model.name.is_empty() {
+        let config = Config::load(home)?;
+        model.name = config.quick_model().unwrap_or_default();
+        model.plan = config.routes().plan.filter(|plan| *plan != model.name).unwrap_or_default();
+    }
     let json = || {
         json!({
             "serving": !status.temporary,
             "version": status.version,
             "model": given(&model.name),
+            "plan_model": given(&model.plan),
             "notice": given(&model.notice),
             "seq": status.seq,
             "cursor": status.cursor,
@@ -39,6 +46,7 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
             (status.unsaved_meetings > 0).then(|| format!("Unsaved meetings: {}.", status.unsaved_meetings)),
         );
         lines.extend(given(&model.name).map(|name| format!("{name} answers.")));
+        lines.extend(given(&model.plan).map(|name| format!("{name} plans.")));
         lines.extend(given(&model.notice).map(Into::into));
         lines.extend(show::status::remarks(&status));
         lines.extend(show::status::stranded(&status).map(Into::into));

@@ -3,6 +3,7 @@
 mod append;
 mod builtin;
 mod mcp;
+mod models;
 mod policy;
 mod provider;
 mod reach;
@@ -45,7 +46,7 @@ struct Keys {
     timezone: Option<Spanned<String>>,
     notes: Option<Spanned<PathBuf>>,
     providers: BTreeMap<String, Spanned<Provider>>,
-    models: Models,
+    models: models::Models,
     mcp: BTreeMap<String, Spanned<Mcp>>,
     gates: Gates,
     policy: policy::Matrix,
@@ -57,14 +58,6 @@ struct Keys {
     web: Option<Spanned<builtin::Web>>,
     files: BTreeMap<String, Spanned<builtin::Folder>>,
     shell: builtin::Shell,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Models {
-    quick: Option<Spanned<String>>,
-    plan: Option<Spanned<String>>,
-    fallback: Vec<Spanned<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -93,6 +86,7 @@ impl Config {
             .map_err(|it| source.fault(it.span().unwrap_or_default(), it.message()))?;
         let config = Self { keys, source };
         config.check_providers()?;
+        config.check_models()?;
         config.time_zone()?;
         config.whisper()?;
         config.voice_model()?;
@@ -128,14 +122,8 @@ impl Config {
         self.keys.gates.local_may_answer
     }
 
-    /// Keys that are set, and that this version does nothing with.
-    pub fn unused_keys(&self) -> impl Iterator<Item = &'static str> {
-        let models = &self.keys.models;
-        let keys = [
-            ("models.plan", models.plan.is_some() && models.quick.is_some()),
-            ("models.fallback", !models.fallback.is_empty()),
-        ];
-        keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key))
+    pub fn cache(&self) -> PathBuf {
+        self.source.home.layout.cache()
     }
 }
 

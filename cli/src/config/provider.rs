@@ -1,8 +1,8 @@
-//! `[providers]` and `[models]`: which model answers, and with what key.
+//! `[providers]`: where the models are, and their keys.
 
 use std::{ops::Range, path::PathBuf};
 
-use anyhow::{Error, Result, bail};
+use anyhow::{Error, Result};
 use cos_engine::ports::process::Program;
 use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
@@ -21,6 +21,7 @@ pub struct Provider {
     #[serde(default)]
     pub kind: Kind,
     pub url: Option<String>,
+    model: Option<String>,
     pub context_tokens: Option<u32>,
     pub images: Option<bool>,
     pub free: Option<bool>,
@@ -57,11 +58,11 @@ pub enum Kind {
     Embedded,
 }
 
-/// The provider that answers.
+/// One configured provider.
 pub struct Choice<'a> {
     pub name: &'a str,
     pub provider: &'a Provider,
-    /// Absent leaves it to the provider.
+    /// Its default. Absent leaves it to the provider.
     pub model: Option<&'a str>,
     span: Range<usize>,
     config: &'a Config,
@@ -85,58 +86,18 @@ impl Config {
             };
             return Err(self.source.fault(span, problem));
         }
-        let models = &self.keys.models;
-        models
-            .quick
-            .iter()
-            .chain(&models.plan)
-            .chain(&models.fallback)
-            .try_for_each(|it| self.named(it).map(drop))
+        Ok(())
     }
 
-    /// Nothing if no provider is configured.
-    pub fn choice(&self) -> Result<Option<Choice<'_>>> {
-        if let Some(model) = self.keys.models.quick.as_ref().or(self.keys.models.plan.as_ref()) {
-            return self.named(model).map(Some);
-        }
-        let mut providers =
-            self.keys.providers.iter().map(|(name, provider)| self.choose(name, provider, None));
-        match (providers.next(), providers.next()) {
-            (Some(first), Some(second)) => Err(second.fault(format!(
-                "there are several providers, so say which one answers: [models] quick = \"{}/MODEL\"",
-                first.name
-            ))),
-            (only, _) => Ok(only),
-        }
-    }
-
-    /// The keys of the other providers, where they can be had without running anything, for redaction.
-    pub fn keys_at_hand(&self) -> impl Iterator<Item = String> {
-        let quiet =
-            self.keys.providers.iter().filter(|(_, provider)| provider.get_ref().key_command.is_none());
-        quiet.filter_map(|(name, provider)| self.choose(name, provider, None).key().ok().flatten())
-    }
-
-    /// `model` is a provider, then perhaps a slash and the model's own name.
-    pub fn model<'a>(&'a self, model: &'a str) -> Result<Choice<'a>> {
-        let (name, own_name) = model.trim().split_once('/').unwrap_or((model.trim(), ""));
-        let Some((name, provider)) = self.keys.providers.get_key_value(name) else {
-            bail!("there is no [providers.{name}]; a model is its provider, a slash, then its own name");
-        };
-        Ok(self.choose(name, provider, Some(own_name).filter(|it| !it.is_empty())))
-    }
-
-    fn named<'a>(&'a self, model: &'a Spanned<String>) -> Result<Choice<'a>> {
-        self.model(model.get_ref()).map_err(|problem| self.source.fault(model.span(), problem))
-    }
-
-    fn choose<'a>(
-        &'a self,
-        name: &'a str,
-        provider: &'a Spanned<Provider>,
-        model: Option<&'a str>,
-    ) -> Choice<'a> {
-        Choice { name, provider: provider.get_ref(), model, span: provider.span(), config: self }
+    /// In the order of the file.
+    pub fn providers(&self) -> Vec<Choice<'_>> {
+        let mut choices = Vec::from_iter(self.keys.providers.iter().map(|(name, provider)| {
+            let (span, provider) = (provider.span(), provider.get_ref());
+            let model = provider.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
+            Choice { name, provider, model, span, config: self }
+        }));
+        choices.sort_by_key(|choice| choice.span.start);
+        choices
     }
 }
 

@@ -20,6 +20,7 @@ pub struct Live {
     /// The bytes of the current round's text that are on the screen.
     shown: usize,
     is_mid_line: bool,
+    has_round: bool,
     has_model: bool,
     next_poll: Option<Instant>,
     download: Option<ProgressBar>,
@@ -46,7 +47,7 @@ impl Live {
     pub fn show_model(&mut self, model: v1::Model) {
         static NOTICE: Once = Once::new();
         self.next_poll = Some(Instant::now() + MODEL_POLL_INTERVAL);
-        self.has_model = !model.name.is_empty();
+        self.has_model = self.has_round;
         if model.download_bytes > 0 {
             let bar = self.download.get_or_insert_with(download_bar);
             bar.set_length(model.download_bytes);
@@ -67,7 +68,7 @@ impl Live {
         };
         self.last_event = Some((event.cursor, event.seq));
         match event.change {
-            Some(Change::RoundStarted(_)) => self.shown = 0,
+            Some(Change::RoundStarted(_)) => (self.shown, self.has_round, self.next_poll) = (0, true, None),
             Some(Change::RoundFinished(round)) => {
                 self.write(0, &round.text)?;
                 self.pause()?;

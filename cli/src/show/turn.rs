@@ -37,6 +37,9 @@ pub fn json(turn: &Turn, gates: &[Gate]) -> Value {
         "truncated": turn.truncated,
         "error": given(&turn.error),
         "model": given(&turn.model),
+        "fallbacks": turn.fallbacks,
+        "summarised_turns": turn.summarised_turns,
+        "omitted_turns": turn.omitted_turns,
         "parked": turn.parked,
         "held": turn.held,
         "forgotten": turn.forgotten,
@@ -100,11 +103,27 @@ pub async fn outcome(client: &Client, out: Out, turn: &Turn) -> Result<ExitCode>
 
 /// Says what there is to say beside the reply, and gives the exit status.
 pub fn ending(turn: &Turn) -> ExitCode {
+    if turn.state() == TurnState::Completed {
+        context(turn).for_each(|remark| aside!("[{}]", safe::text(&remark)));
+    }
     remark(turn).inspect(|remark| aside!("{}", safe::text(remark)));
     match turn.state() {
         TurnState::Failed | TurnState::Cancelled => ExitCode::FAILURE,
         _ => ExitCode::SUCCESS,
     }
+}
+
+/// Where a reply came from, if not from the usual model with the whole conversation before it.
+fn context(turn: &Turn) -> impl Iterator<Item = String> {
+    let Turn { model, fallbacks, summarised_turns, omitted_turns, .. } = turn;
+    let remarks = [
+        (!fallbacks.is_empty()).then(|| format!("{model} answered, because {}.", fallbacks.join(" and "))),
+        turn.newly_summarised.then(|| {
+            format!("The model now has a summary of this conversation's first {summarised_turns} messages. All are kept.")
+        }),
+        (*omitted_turns > 0).then(|| format!("The model had no room for {omitted_turns} of the earlier messages.")),
+    ];
+    remarks.into_iter().flatten()
 }
 
 pub fn remark(turn: &Turn) -> Option<String> {

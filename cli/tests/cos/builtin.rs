@@ -31,11 +31,10 @@ fn only_what_is_configured_is_offered() {
         ("[files]\nall = { path = \"~\" }\n", "files_list files_read files_search"),
     ] {
         let home = home_and(sections);
-        home.ask("hello");
+        home.ask("run a command on my files");
         let request = home.model.wait_for_request(1);
         let mut names = request.tool_names();
-        let always = ["notes", "phone", "owner", "ui", "glance", "devices"];
-        names.retain(|name| !always.iter().any(|source| name.starts_with(source)));
+        names.retain(|name| ["web", "shell", "files"].iter().any(|source| name.starts_with(source)));
         assert_eq!(names.join(" "), expected);
     }
 }

@@ -27,7 +27,8 @@ impl Setting<'_> {
     /// A failure, or a write's result, is mostly its own arguments put together.
     fn is_source(self, name: &str, result: &str) -> bool {
         let Some((tool, _)) = self.catalog.find(name) else { return false };
-        let echoes = self.policy.tools.get(&tool.name).is_some_and(|handling| handling.echoes);
+        let echoes =
+            tool.name == prompt::READ_TOOL || self.policy.tools.get(&tool.name).is_some_and(|it| it.echoes);
         let may_be_the_models = echoes && (prompt::is_quoted(result) || tool.traits.class != Class::Read);
         !may_be_the_models && !prompt::is_failure(result)
     }

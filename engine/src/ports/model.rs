@@ -14,19 +14,68 @@ pub trait Models: Send + Sync {
     /// future must not lose that work.
     async fn choose(&self, wish: &Wish) -> Result<Arc<dyn Model>, ModelError>;
 
+    /// Hears how a request ended, so that later turns can skip a provider that is down.
+    fn note(&self, _model: &ModelName, _error: Option<&ModelError>) {}
+
+    /// Who could answer this wish in place of a model that has just failed.
+    fn stand_in(&self, _wish: &Wish, _failed: &ModelName) -> StandIn {
+        StandIn::Nobody
+    }
+
+    /// Whether this is a tier, an alias, or of a configured provider.
+    fn knows(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Asks every provider what it has.
+    async fn survey(&self) -> Vec<Survey> {
+        Vec::new()
+    }
+
     fn status(&self) -> ModelStatus;
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StandIn {
+    #[default]
+    Nobody,
+    /// It has failed lately too, so it is a last resort.
+    Doubtful,
+    Ready,
+}
+
+/// What one provider has.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Survey {
+    pub provider: String,
+    /// Why it cannot be used. Its models are then those of its last good list.
+    pub problem: Option<String>,
+    pub caveat: Option<String>,
+    pub models: Vec<Surveyed>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Surveyed {
+    pub name: ModelName,
+    /// "quick", "plan", "fallback", and its aliases.
+    pub roles: Vec<String>,
+    pub problem: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Wish {
     pub wanted: Wanted,
+    /// The model of the turn's last request, which it keeps until that fails.
+    pub current: Option<ModelName>,
+    /// Those that have failed it.
+    pub passed_over: Vec<ModelName>,
     /// The owner is not there to agree to anything, so no model that they have not named is downloaded.
     pub is_unattended: bool,
 }
 
 impl Wish {
     pub fn unattended(tier: Tier) -> Self {
-        Self { wanted: Wanted::Tier(tier), is_unattended: true }
+        Self { wanted: Wanted::Tier(tier), is_unattended: true, ..Self::default() }
     }
 }
 
@@ -61,8 +110,14 @@ pub enum Tier {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ModelStatus {
-    /// Absent until one has been chosen.
+    /// Who answers an ordinary turn now. Absent until one has been found, if none is configured.
     pub name: Option<ModelName>,
+    /// Who answers a planning turn, if that is another.
+    pub plan: Option<ModelName>,
+    /// A sentence for each model of a tier, and each fallback, that is failing.
+    pub problems: Vec<String>,
+    /// The names that stand for a model.
+    pub aliases: Vec<(String, ModelName)>,
     pub download: Option<Download>,
     /// What the owner should know about this model, in a sentence or two.
     pub notice: Option<String>,
@@ -226,11 +281,13 @@ pub struct ModelError {
     /// and never written to the process log.
     pub message: String,
     pub retry_after: Option<Duration>,
+    /// Not for adapters to set: it is what [`Models::stand_in`] said.
+    pub stand_in: StandIn,
 }
 
 impl ModelError {
     pub fn new(fault: ModelFault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into(), retry_after: None }
+        Self { fault, message: message.into(), retry_after: None, stand_in: StandIn::Nobody }
     }
 }
 
@@ -255,4 +312,31 @@ pub enum ModelFault {
     Interrupted,
     /// A budget is used up, so the request was not made.
     OverBudget,
+}
+
+impl ModelFault {
+    /// Whether the same request may work a little later.
+    pub fn may_pass(self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable | Self::Broken | Self::RateLimited | Self::Overloaded | Self::Interrupted
+        )
+    }
+
+    /// What follows a model's name in a sentence.
+    pub fn predicate(self) -> &'static str {
+        match self {
+            Self::Unreachable => "could not be reached",
+            Self::Broken => "stalled or broke off",
+            Self::RateLimited => "was rate limited",
+            Self::Overloaded => "was overloaded",
+            Self::OutOfCredit => "was out of credit",
+            Self::BadKey => "did not accept its key or login",
+            Self::ContextOverflow => "had too small a window",
+            Self::Rejected => "refused the request",
+            Self::Unavailable => "was not available",
+            Self::Interrupted => "was cut off by a restart",
+            Self::OverBudget => "was over budget",
+        }
+    }
 }

@@ -5,61 +5,115 @@ use std::{borrow::Cow, sync::Arc};
 use jiff::tz::{Offset, TimeZone};
 
 use crate::{
-    ids::{Seq, TurnId},
+    conversation::Summary,
+    ids::{MessageNumber, Seq, TurnId},
     journal::Records,
     limits,
     log::LogError,
     ports::model::Message,
-    turn::{Accepted, Call, Flaw, State, Status, Turn},
+    turn::{Accepted, Call, Flaw, Frame, State, Status, Turn},
 };
 
 /// An earlier turn, ready to be shown.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Exchange {
     pub previous: Option<TurnId>,
+    /// Zero if it had not been accepted yet.
+    pub number: MessageNumber,
     /// The newest record behind it.
     pub seq: Seq,
     /// Empty once the turn is forgotten.
     pub messages: Arc<[Message]>,
     pub bytes: usize,
+    /// The same, with only the start of each result.
+    pub brief: Arc<[Message]>,
+    pub brief_bytes: usize,
+    /// What its last round was shown: the summary, and which of which tools.
+    pub summary: Option<Summary>,
+    pub offered: Option<(Seq, Vec<u16>)>,
     /// It holds outside text.
     pub tainted: bool,
 }
 
-impl Exchange {
-    pub fn of(turn: &Turn) -> Self {
-        let mut messages = messages(turn, limits::EXCERPT_BYTES);
-        for message in &mut messages {
-            match message {
-                Message::User { text } => shorten(text),
-                Message::Assistant { text, state, .. } => {
-                    shorten(text);
-                    *state = None;
-                }
-                Message::Tool { .. } | Message::Image(_) => {}
-            }
-        }
-        let note = match turn.state() {
-            State::Completed => None,
-            State::Failed => Some("[This request failed before it was answered.]"),
-            State::Cancelled => Some("[The owner cancelled this request.]"),
-            State::Accepted | State::Running | State::Waiting => Some("[This request is not finished yet.]"),
-        };
-        if let Some(note) = note.filter(|_| !messages.is_empty()) {
-            messages.push(Message::Assistant { text: note.into(), calls: Vec::new(), state: None });
-        }
-        Self {
-            previous: turn.place.and_then(|(place, _)| place.previous),
-            seq: turn.seq,
-            bytes: size(&messages),
-            // It may have repeated outside text from a turn that has since left the window.
-            tainted: turn.tainted && !messages.is_empty(),
-            messages: messages.into(),
-        }
+/// How much of each result is shown.
+#[derive(Clone, Copy)]
+pub(super) struct Cuts {
+    pub latest_bytes: usize,
+    /// For those before the last round.
+    older_bytes: usize,
+    /// A cut says how to read on.
+    pages: bool,
+}
+
+impl Cuts {
+    pub fn of(frame: &Frame, excerpt_bytes: usize) -> Self {
+        let older_bytes = frame.older_excerpt_bytes.map_or(excerpt_bytes, |bytes| bytes as usize);
+        Self { latest_bytes: excerpt_bytes, older_bytes, pages: frame.pages }
+    }
+
+    fn all(bytes: usize, pages: bool) -> Self {
+        Self { latest_bytes: bytes, older_bytes: bytes, pages }
     }
 }
 
-pub(super) fn messages(turn: &Turn, excerpt_bytes: usize) -> Vec<Message> {
+impl Exchange {
+    pub fn of(turn: &Turn) -> Self {
+        let shown = |cuts| {
+            let mut messages = past(turn, cuts);
+            for message in &mut messages {
+                if let Message::User { text } | Message::Assistant { text, .. } = message {
+                    shorten(text);
+                }
+            }
+            Arc::<[Message]>::from(messages)
+        };
+        let messages = shown(Cuts::all(limits::EXCERPT_BYTES, turn.frame.pages));
+        let mut results = turn.calls.iter().flat_map(|call| &call.text);
+        let brief = match results.any(|text| text.len() > limits::BRIEF_RESULT_BYTES) {
+            true => shown(Cuts::all(limits::BRIEF_RESULT_BYTES, true)),
+            false => messages.clone(),
+        };
+        Self {
+            previous: turn.place.and_then(|(place, _)| place.previous),
+            number: turn.accepted.as_ref().map(|accepted| accepted.number).unwrap_or_default(),
+            seq: turn.seq,
+            bytes: size(&messages),
+            brief_bytes: size(&brief),
+            summary: turn.frame.summary,
+            offered: turn.intent.as_ref().map(|intent| (intent.tools, intent.offered.clone())),
+            // It may have repeated outside text from a turn that has since left the window.
+            tainted: turn.tainted && !messages.is_empty(),
+            messages,
+            brief,
+        }
+    }
+
+    /// Its words whole, and the start of each result.
+    pub(super) fn in_full(turn: &Turn) -> Vec<Message> {
+        past(turn, Cuts::all(limits::BRIEF_RESULT_BYTES, true))
+    }
+}
+
+fn past(turn: &Turn, cuts: Cuts) -> Vec<Message> {
+    let mut messages = messages(turn, cuts);
+    for message in &mut messages {
+        if let Message::Assistant { state, .. } = message {
+            *state = None;
+        }
+    }
+    let note = match turn.state() {
+        State::Completed => turn.reply().filter(|_| turn.rounds.is_empty()),
+        State::Failed => Some("[This request failed before it was answered.]"),
+        State::Cancelled => Some("[The owner cancelled this request.]"),
+        State::Accepted | State::Running | State::Waiting => Some("[This request is not finished yet.]"),
+    };
+    if let Some(note) = note.filter(|_| !messages.is_empty()) {
+        messages.push(Message::Assistant { text: note.into(), calls: Vec::new(), state: None });
+    }
+    messages
+}
+
+fn messages(turn: &Turn, cuts: Cuts) -> Vec<Message> {
     let Some((accepted, request)) = turn.accepted.as_ref().and_then(|it| Some((it, it.request.as_ref()?)))
     else {
         return Vec::new();
@@ -68,7 +122,9 @@ pub(super) fn messages(turn: &Turn, excerpt_bytes: usize) -> Vec<Message> {
     let text = format!("[{}]{news}\n{}", local_time(accepted), request.text);
     let mut messages = vec![Message::User { text }];
     for (round, output) in turn.rounds.iter().filter_map(|round| Some((round, round.output.as_ref()?))) {
-        let calls = output.calls.iter().zip(turn.calls.iter().skip(round.calls.start));
+        let calls = output.calls.iter().zip(turn.numbered_calls().skip(round.calls.start));
+        let is_last = turn.rounds.last().is_some_and(|last| last.calls == round.calls);
+        let excerpt_bytes = if is_last { cuts.latest_bytes } else { cuts.older_bytes };
         let text =
             if output.text.is_empty() && output.calls.is_empty() { "[No reply.]" } else { &output.text };
         messages.push(Message::Assistant {
@@ -76,26 +132,22 @@ pub(super) fn messages(turn: &Turn, excerpt_bytes: usize) -> Vec<Message> {
             calls: output.calls.clone(),
             state: output.state.clone(),
         });
-        messages.extend(calls.map(|(made, call)| Message::Tool {
+        messages.extend(calls.map(|(made, (index, call))| Message::Tool {
             call_id: made.id.clone(),
             name: made.name.clone(),
-            text: result(call, excerpt_bytes),
+            text: result(call, excerpt_bytes) + &way_on((accepted.number, index), call, excerpt_bytes, cuts),
         }));
     }
     messages
 }
 
 /// The turn that is under way. Unlike an earlier one, it also gives the words of the views that have moved.
-pub(super) fn current(
-    log: &dyn Records,
-    turn: &Turn,
-    excerpt_bytes: usize,
-) -> Result<Vec<Message>, LogError> {
-    let mut messages = messages(turn, excerpt_bytes);
+pub(super) fn current(log: &dyn Records, turn: &Turn, cuts: Cuts) -> Result<Vec<Message>, LogError> {
+    let mut messages = messages(turn, cuts);
     if let Some(Message::User { text }) = messages.first_mut() {
         for news in &turn.news {
             let Some(words) = news.in_words(log)? else { continue };
-            let words = excerpt(&words, excerpt_bytes / turn.news.len()).replace('\n', " ");
+            let words = excerpt(&words, cuts.latest_bytes / turn.news.len()).replace('\n', " ");
             text.insert_str(text.find('\n').unwrap_or_default(), &format!(" {words}"));
         }
     }
@@ -147,6 +199,15 @@ fn result(call: &Call, excerpt_bytes: usize) -> String {
     }
 }
 
+/// It stands outside any quote, since it is ours.
+fn way_on((number, index): (MessageNumber, u16), call: &Call, excerpt_bytes: usize, cuts: Cuts) -> String {
+    let Some(text) = call.text.as_ref().filter(|text| cuts.pages && text.len() > excerpt_bytes) else {
+        return String::new();
+    };
+    let offset = text.floor_char_boundary(excerpt_bytes);
+    format!("\n[Read on with messages_read {{\"number\":{number},\"call\":{index},\"offset\":{offset}}}.]")
+}
+
 fn outcome(call: &Call, excerpt_bytes: usize) -> String {
     let text = call.text.as_deref().map_or("", String::as_str);
     let text = match excerpt(text, excerpt_bytes) {
@@ -193,7 +254,7 @@ fn shorten(text: &mut String) {
     }
 }
 
-fn excerpt(text: &str, bytes: usize) -> Cow<'_, str> {
+pub(super) fn excerpt(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Catalog, FIND_TOOL, finder::Finder, plain_name};
+use super::{Catalog, showing::Showing};
 use crate::{
     driver::Driver,
     ids::Seq,
@@ -23,8 +23,8 @@ pub struct Preamble {
     pub tools: Arc<[ToolSchema]>,
     /// The records of the two.
     pub stored_at: (Seq, Seq),
-    /// Absent unless there are too many tools to show them all.
-    pub(super) finder: Option<Finder>,
+    /// Absent when all its tools are shown, and in one that was read back.
+    pub(super) showing: Option<Showing>,
 }
 
 impl Preamble {
@@ -33,27 +33,27 @@ impl Preamble {
         let tools = catalog.schemas.clone();
         let schemas = serde_json::json!(tools).to_string();
         let stored_at = (store(log, system.clone(), context)?, store(log, schemas.into(), context)?);
-        Ok(Self::new(system, tools, stored_at))
+        Ok(Self { system, tools, stored_at, showing: Showing::new(catalog) })
     }
 
     /// The one that a round was made with.
     pub fn recorded(log: &dyn Records, intent: &Intent) -> Result<Self, LogError> {
         let tools = serde_json::from_str(&read(log, intent.tools)?)
             .map_err(|_| LogError::Damaged(format!("event {} holds no tool schemas", intent.tools)))?;
-        Ok(Self::new(read(log, intent.system)?, tools, (intent.system, intent.tools)))
-    }
-
-    fn new(system: Arc<str>, tools: Arc<[ToolSchema]>, stored_at: (Seq, Seq)) -> Self {
-        let find = plain_name(FIND_TOOL.as_str());
-        let finder = tools.iter().any(|tool| tool.name == find).then(|| Finder::new(&tools));
-        Self { system, tools, stored_at, finder }
+        Ok(Self {
+            system: read(log, intent.system)?,
+            tools,
+            stored_at: (intent.system, intent.tools),
+            showing: None,
+        })
     }
 
     /// The tools at these places or, with none given, all.
     pub(super) fn shown(&self, offered: &[u16]) -> Arc<[ToolSchema]> {
-        match offered {
-            [] => self.tools.clone(),
-            places => {
+        match (offered, self.showing.as_ref().map(|showing| &showing.usual)) {
+            ([], _) => self.tools.clone(),
+            (places, Some((usual, schemas))) if places == usual => schemas.clone(),
+            (places, _) => {
                 places.iter().filter_map(|place| self.tools.get(usize::from(*place))).cloned().collect()
             }
         }

@@ -1,8 +1,6 @@
-use std::time::Duration;
-
 use super::{
-    Accepted, Ending, Event, Intent, Origin, Output, Place, Proposal, Relay, Request, Round, Ruling, Stage,
-    Turn, Work, calling, pending,
+    Accepted, Ending, Event, Origin, Output, Place, Proposal, Relay, Request, Round, Ruling, Stage, Turn,
+    Work, calling, pending, setback::fail_round,
 };
 use crate::{
     alias::{Preferences, Tag},
@@ -12,9 +10,10 @@ use crate::{
     machine::{Context, Decision, Message},
     policy::{Day, Finding, Spend},
     ports::{
-        model::{ModelError, ModelFault, Usage, Wanted},
+        model::{ModelError, Usage, Wanted},
         tool::ToolOutcome,
     },
+    prompt::Plan,
     record::Content,
     refusal::Refusal,
     view::News,
@@ -31,7 +30,7 @@ pub enum Command {
     /// `after` is the number of requests that the turn had made when the round was planned.
     BeginRound {
         after: u32,
-        plan: Result<Intent, ModelError>,
+        plan: Result<Plan, ModelError>,
     },
     EndRound {
         request: u32,
@@ -111,7 +110,10 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
         Command::Admit(_) if turn.is_at_rest() => Decision::nothing().and_reply(turn.release()),
         Command::Admit(place) if is_owed(Work::Join) => Decision::events([Event::Admitted { place }]),
         Command::BeginRound { after, plan } if is_owed(Work::Plan(after)) => Decision::events(match plan {
-            Ok(intent) => vec![Event::RoundStarted { intent, boot: context.boot.seq }],
+            Ok(Plan { intent, frame, .. }) => {
+                let framed = (frame != turn.frame).then_some(Event::Framed { frame });
+                framed.into_iter().chain([Event::RoundStarted { intent, boot: context.boot.seq }]).collect()
+            }
             Err(error) => fail_round(turn, error, context),
         }),
         Command::EndRound { request, result } if is_owed(Work::AskModel(request)) => match result {
@@ -213,47 +215,6 @@ fn ending(turn: &Turn, calls: &[Proposal]) -> Option<(Ending, Content<String>)> 
         ))
     } else {
         None
-    }
-}
-
-fn fail_round(turn: &Turn, error: ModelError, context: &Context) -> Vec<Event> {
-    let fault = error.fault;
-    // After a reboot, the model's server may simply not be up yet.
-    let is_resuming = turn.accepted.as_ref().is_some_and(|accepted| accepted.seq < context.boot.seq)
-        && context.now.since(context.boot.time) < limits::PROVIDER_START_UP;
-    let excused = turn.setbacks.excused < limits::EXCUSED_ATTEMPTS_PER_ROUND
-        && match fault {
-            ModelFault::Interrupted => true,
-            ModelFault::Unreachable | ModelFault::Overloaded => is_resuming,
-            _ => false,
-        };
-    let back_off =
-        limits::FIRST_RETRY_DELAY * if excused { 4 } else { 4u32.pow(turn.setbacks.failures.into()) };
-    let wait = match fault {
-        ModelFault::Interrupted | ModelFault::ContextOverflow => Some(Duration::ZERO),
-        ModelFault::Unreachable | ModelFault::Broken | ModelFault::RateLimited | ModelFault::Overloaded => {
-            Some(error.retry_after.unwrap_or(back_off))
-        }
-        ModelFault::OutOfCredit
-        | ModelFault::BadKey
-        | ModelFault::Rejected
-        | ModelFault::Unavailable
-        | ModelFault::OverBudget => None,
-    };
-    let has_attempts = excused || turn.setbacks.failures + 1 < limits::ATTEMPTS_PER_ROUND;
-    match wait.filter(|wait| has_attempts && *wait <= limits::RETRY_DELAY) {
-        Some(wait) => {
-            let retry_at = (!wait.is_zero()).then(|| context.now.after(wait));
-            let may_be_the_cause = fault == ModelFault::Interrupted
-                && turn.setbacks.interruptions + 1 >= limits::INTERRUPTIONS_PER_ROUND;
-            let failed = Event::RoundFailed { fault, excused, retry_at, error: error.message.into() };
-            [failed].into_iter().chain(may_be_the_cause.then_some(Event::Parked {})).collect()
-        }
-        None => {
-            let last =
-                Event::RoundFailed { fault, excused, retry_at: None, error: error.message.clone().into() };
-            vec![last, Event::Ended { ending: Ending::ModelFailed(fault), error: error.message.into() }]
-        }
     }
 }
 

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Relay;
+use super::{Fallback, Relay};
 use crate::{
     alias::{Preferences, Tag},
     broker::{Action, Authority, Concern, Verdict},
+    conversation::Summary,
     ids::{
         ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, ToolName, TurnId,
     },
@@ -158,6 +159,14 @@ pub enum Event {
     Directed {
         wanted: Wanted,
     },
+    /// It goes on with another model. It follows the `RoundFailed` of the one that it leaves.
+    FellBack {
+        fallback: Fallback,
+    },
+    /// It holds for the rounds that follow.
+    Framed {
+        frame: Frame,
+    },
 }
 
 impl Stored for Event {
@@ -217,6 +226,34 @@ pub struct Intent {
     pub excerpt_bytes: u32,
     /// The history that it shows holds outside text.
     pub tainted: bool,
+}
+
+/// What an [`Intent`] leaves unsaid, in a long conversation or a crowded window. Most turns need none of it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    pub summary: Option<Summary>,
+    /// The turn before was not shown it.
+    pub is_summary_new: bool,
+    /// Those between the summary and the history that is shown.
+    pub omitted_turns: u64,
+    pub recalled: Vec<Recall>,
+    /// How much is shown of the summary, and of each recalled message.
+    pub aside_bytes: u32,
+    /// The history shows only the start of each result.
+    pub is_brief: bool,
+    /// How much is shown of each result from before the last round, if that differs.
+    pub older_excerpt_bytes: Option<u32>,
+    /// A result that is cut says how to read on.
+    pub pages: bool,
+}
+
+/// A message that the request names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recall {
+    /// As its endpoint counts them.
+    pub number: u64,
+    /// Absent if that endpoint can see no such message.
+    pub turn: Option<TurnId>,
 }
 
 /// A call that a model made, as far as facts describe it.

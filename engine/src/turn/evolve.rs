@@ -35,6 +35,12 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
             turn.tainted |= intent.tainted;
             turn.requests = turn.requests.saturating_add(1);
             (turn.intent, turn.request) = (Some(intent), RequestStage::InFlight);
+            turn.asked_at = time;
+        }
+        Event::Framed { frame } => turn.frame = frame,
+        Event::FellBack { fallback } => {
+            turn.fallbacks.push(fallback);
+            turn.setbacks = Setbacks::default();
         }
         Event::RoundFailed { fault, excused, retry_at, .. } => {
             // A try that found no model counts as a request, which gives the next plan a new name.

@@ -7,6 +7,7 @@ mod event;
 mod evolve;
 mod pending;
 mod relay;
+mod setback;
 mod words;
 
 use std::sync::Arc;
@@ -17,16 +18,17 @@ pub use self::{
     call::{Call, Stage, Status},
     calling::Ruling,
     decide::{Command, RoundResult, Submission},
-    event::{Ending, Event, Flag, Flaw, Intent, Origin, Output, Place, Proposal, Request},
+    event::{Ending, Event, Flag, Flaw, Frame, Intent, Origin, Output, Place, Proposal, Recall, Request},
     pending::Work,
     relay::{BareAnswer, Relay},
+    setback::{Fallback, Setbacks},
 };
 use crate::{
     alias::{Preferences, Tag},
     ids::{CallId, ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, TurnId},
     keys::leading,
     machine::{Context, Decision, Found, Machine, Step},
-    ports::model::{ModelFault, Usage, Wanted, Wish},
+    ports::model::{Usage, Wanted},
     record::{Entity, Header},
     refusal::Refusal,
     view::News,
@@ -50,7 +52,10 @@ pub struct Turn {
     pub intent: Option<Intent>,
     pub requests: u32,
     pub request: RequestStage,
+    pub asked_at: Time,
+    pub frame: Frame,
     pub setbacks: Setbacks,
+    pub fallbacks: Vec<Fallback>,
     pub tainted: bool,
     /// It waits for a resume: because of a halt, or because it is parked.
     pub is_held: bool,
@@ -100,26 +105,6 @@ pub enum RequestStage {
     RetryAt(Time),
 }
 
-/// What has gone wrong with the model.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Setbacks {
-    /// In the round under way.
-    pub failures: u8,
-    pub excused: u8,
-    pub interruptions: u8,
-    /// In the whole turn. Each one shrinks its later prompts.
-    pub overflows: u8,
-}
-
-impl Setbacks {
-    fn note(&mut self, fault: ModelFault, excused: bool) {
-        let count = if excused { &mut self.excused } else { &mut self.failures };
-        *count = count.saturating_add(1);
-        self.interruptions = self.interruptions.saturating_add(u8::from(fault == ModelFault::Interrupted));
-        self.overflows = self.overflows.saturating_add(u8::from(fault == ModelFault::ContextOverflow));
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ended {
     pub time: Time,
@@ -164,11 +149,6 @@ impl Turn {
         }
         let output = self.rounds.last()?.output.as_ref()?;
         (self.state() == State::Completed).then_some(output.text.as_str())
-    }
-
-    /// What to ask for when its next round needs a model.
-    pub fn wish(&self) -> Wish {
-        Wish { wanted: self.wanted.clone().unwrap_or_default(), is_unattended: false }
     }
 
     pub fn model(&self) -> Option<&ModelName> {

@@ -5,7 +5,6 @@ use cos_engine::{
     limits,
     ports::tool::{Class, Prominence, Tool, Traits},
     prompt::FIND_TOOL,
-    view,
 };
 use cos_simulator::world::TOOLS;
 
@@ -29,13 +28,28 @@ fn shown(cos: &Script) -> Vec<String> {
 }
 
 #[test]
-fn below_the_limit_every_tool_is_shown() {
+fn below_the_limit_every_added_tool_is_shown() {
     let mut cos = with_tools(limits::MANY_TOOLS - 1);
     cos.owner_says("Hello.");
 
-    let own = ["owner_ask", "devices_status"].len() + view::tools::tools().count();
-    assert_eq!(shown(&cos).len(), limits::MANY_TOOLS - 1 + own);
-    assert!(!shown(&cos).contains(&"tools_find".into()));
+    assert_eq!(shown(&cos).len(), limits::MANY_TOOLS - 1 + ["owner_ask", "tools_find"].len());
+}
+
+#[test]
+fn an_occasional_tool_comes_on_its_cue_or_by_search_and_then_stays() {
+    let has = |cos: &Script, name: &str| shown(cos).contains(&name.into());
+    let mut cos = Script::new();
+    cos.owner_says("A showcase, please.");
+    assert!(!has(&cos, "ui_page") && !has(&cos, "devices_status"));
+    cos.model_calls(&[(FIND_TOOL.as_str(), r#"{"query":"battery"}"#)]);
+    assert!(!has(&cos, "ui_page") && has(&cos, "devices_status"));
+    cos.model_says("Yes.");
+
+    cos.owner_says("Show it.");
+    cos.model_says("Now?");
+    cos.process_dies();
+    cos.owner_says("Yes, now.");
+    assert!(has(&cos, "ui_page") && has(&cos, "devices_status"));
 }
 
 #[test]

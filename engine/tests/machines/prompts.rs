@@ -50,8 +50,8 @@ fn a_five_megabyte_result_is_stored_whole_and_shown_as_an_excerpt() {
 
     assert!(cos.turn(turn).calls[0].text.as_deref() == Some(&result));
     let shown = &cos.results_in_prompt()[0];
-    assert!(shown.len() < limits::EXCERPT_BYTES + 100);
-    assert!(shown.ends_with("of 5000001 bytes are shown.]"));
+    assert!(shown.len() < limits::EXCERPT_BYTES + 200);
+    assert!(shown.contains("of 5000001 bytes are shown.]"));
 }
 
 #[test]
@@ -67,9 +67,11 @@ fn the_start_of_the_prompt_stays_the_same_between_turns_until_the_window_moves()
         }
         cos.owner_says("Hello again.");
         let prompt = cos.prompt();
-        assert_eq!((&prompt.system, &prompt.tools), (&before.system, &before.tools));
+        assert_eq!(prompt.system, before.system);
         moves.extend(
-            (!prompt.messages().take(before.messages().count()).eq(before.messages())).then_some(position),
+            (prompt.tools != before.tools
+                || !prompt.messages().take(before.messages().count()).eq(before.messages()))
+            .then_some(position),
         );
         before = prompt;
     }

@@ -1,5 +1,8 @@
 use cos_actors::{Caller, Scope};
-use cos_engine::broker::Halt;
+use cos_engine::{
+    broker::Halt,
+    ports::model::{Survey, Surveyed},
+};
 use cos_proto::v1::{self, control_server::Control};
 use tonic::{Request, Response};
 
@@ -35,6 +38,22 @@ impl Control for Grpc {
             unbound: unbound.collect(),
         }))
     }
+
+    async fn list_models(&self, request: Request<v1::ListModelsRequest>) -> Reply<v1::ListModelsResponse> {
+        let surveys = self.runtime.models(&open(request)?.0).await.map_err(wire::status)?;
+        let model = |Surveyed { name, roles, problem }| v1::ListedModel {
+            name: name.to_string(),
+            roles,
+            problem: wire::text(problem),
+        };
+        let provider = |Survey { provider, problem, caveat, models }| v1::Provider {
+            name: provider,
+            problem: wire::text(problem),
+            caveat: wire::text(caveat),
+            models: models.into_iter().map(model).collect(),
+        };
+        Ok(Response::new(v1::ListModelsResponse { providers: surveys.into_iter().map(provider).collect() }))
+    }
 }
 
 impl Grpc {
@@ -51,6 +70,7 @@ impl Grpc {
             seq: status.cursor.seq.0,
             model: Some(v1::Model {
                 name: wire::text(status.model.name),
+                plan: wire::text(status.model.plan),
                 notice: status.model.notice.unwrap_or_default(),
                 downloaded_bytes: download.map_or(0, |download| download.done_bytes),
                 download_bytes: download.map_or(0, |download| download.total_bytes),

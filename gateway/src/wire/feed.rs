@@ -1,6 +1,7 @@
 use cos_actors::{Delta, FeedItem, Runtime, Stored};
 use cos_engine::{
     broker::{self, Broker, Halt},
+    conversation,
     event::Event,
     log::LogError,
     record::Entity,
@@ -61,6 +62,19 @@ fn change(runtime: &Runtime, stored: &Stored) -> Result<Option<Change>, LogError
             Some(Change::HaltChanged(v1::Halt { halted: true, reason: by.describe(), by_tripwire }))
         }
         (Event::Broker(broker::Event::Resumed { .. }), _) => Some(Change::HaltChanged(v1::Halt::default())),
+        (
+            Event::Conversation(conversation::Event::Summarised {
+                turns,
+                model,
+                usage: used,
+                text: words,
+                ..
+            }),
+            _,
+        ) => {
+            let (text, model) = (text(words.get()), model.to_string());
+            Some(Change::Summarised(v1::Summary { turns: *turns, text, model, usage: usage(*used) }))
+        }
         (Event::Meeting(event), _) => passage(event).map(Change::Passage),
         _ => None,
     })
@@ -77,6 +91,7 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
         Ended { .. } => Change::TurnEnded(super::turn(runtime, turn)),
         RoundStarted { .. } => Change::RoundStarted(round),
         RoundFailed { error, .. } => Change::RoundFailed(v1::Round { error: text(error.get()), ..round }),
+        FellBack { fallback } => Change::FellBack(v1::Round { error: fallback.to_string(), ..round }),
         RoundFinished { calls, usage: used, output, .. } => {
             let new_calls = turn.numbered_calls().skip(turn.calls.len() - calls.len());
             Change::RoundFinished(v1::Round {
@@ -94,7 +109,7 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
         | CallFinished { call, .. }
         | CallDropped { call, .. }
         | CallAbandoned { call } => Change::CallChanged(receipt(turn, *call, turn.call(*call)?)),
-        CancelRequested { .. } | CallRejected { .. } | CheckStarted { .. } => return None,
+        Framed { .. } | CancelRequested { .. } | CallRejected { .. } | CheckStarted { .. } => return None,
         Labelled { .. } | Briefed { .. } | Relayed { .. } | Tagged { .. } | Directed { .. } => return None,
     })
 }

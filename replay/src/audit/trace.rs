@@ -150,6 +150,8 @@ impl Tracer {
             }
             Tagged { .. }
             | Directed { .. }
+            | FellBack { .. }
+            | Framed { .. }
             | CallGated { .. }
             | CallApproved { .. }
             | CallRejected { .. }

@@ -26,13 +26,40 @@ pub(super) fn summary(seen: &Seen) -> String {
         (Event::Broker(event), _) => of_broker(event, call),
         (Event::System(event), _) => of_system(event),
         (Event::Endpoint(event), _) => of_endpoint(event, &who(header.endpoint.as_ref())),
-        (Event::Conversation(conversation::Event::Queued { .. }), _) => "joined its conversation".into(),
-        (Event::Conversation(conversation::Event::Released { .. }), _) => "made way for the next turn".into(),
+        (Event::Conversation(event), _) => of_conversation(event),
         (Event::Meeting(event), _) => super::meeting_words::summary(event, &who(header.endpoint.as_ref())),
         (Event::Voice(_), _) => format!("{} enrolled a voice", who(header.endpoint.as_ref())),
         (Event::Text(_), _) => "stored a new version of the system text or the tool schemas".into(),
         (Event::Views(event), _) => super::views::summary(event, header),
     }
+}
+
+fn of_conversation(event: &conversation::Event) -> String {
+    use conversation::Event::*;
+    match event {
+        Queued { .. } => "joined its conversation".into(),
+        Released { .. } => "made way for the next turn".into(),
+        SummaryWanted { need } => format!("its first {} need a summary", count(need.turns, "turn")),
+        Summarised { turns, model, .. } => {
+            format!("{model} summarised its first {}, which all stay", count(*turns, "turn"))
+        }
+        SummaryFailed { fault } => format!("no summary was written, because the model {}", fault.predicate()),
+    }
+}
+
+fn of_frame(frame: &turn::Frame) -> String {
+    let parts = [
+        frame.summary.map(|it| format!("the summary in event {}", it.seq)),
+        (frame.omitted_turns > 0)
+            .then(|| format!("nothing of {}", count(frame.omitted_turns, "earlier turn"))),
+        (!frame.recalled.is_empty()).then(|| count(frame.recalled.len() as u64, "named message")),
+        (frame.pages || frame.is_brief).then(|| "only the start of long results".into()),
+    ];
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    format!(
+        "its model is shown {}",
+        if parts.is_empty() { "its history whole".into() } else { parts.join(", ") }
+    )
 }
 
 fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -> String {
@@ -101,6 +128,8 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
         Tagged { .. } => "its client gave it a name or a number of its own".into(),
         Directed { wanted: Wanted::Tier(tier) } => format!("its client asked for the {tier} model"),
         Directed { wanted: Wanted::Named(name) } => format!("its client asked for {name}"),
+        FellBack { fallback } => format!("goes on with another model, because {fallback}"),
+        Framed { frame } => of_frame(frame),
         Parked {} => "is parked, because cos kept stopping while it ran".into(),
         Held {} => "waits, because actions are halted".into(),
         Recovered {} => "waits for a review, because the log may have lost some of it".into(),

@@ -4,13 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use cos_engine::{
     broker::{self, Concern},
+    conversation::Conversation,
+    driver::Folded,
     ids::{ConversationId, GateId, MeetingId, Seq, Time, TurnId, VoiceId},
     log::{Log, LogError, salvage::ArchiveFile},
     meeting,
     projection::Listing,
     record::{Body, Entity, Record},
     refusal::{Error, Refusal},
-    turn::{self, Relay},
+    turn::{self, Relay, Turn},
 };
 
 use super::{KeepError, Keeper, Result, kept, swap};
@@ -90,6 +92,25 @@ impl Selection {
             self.entities.extend(added.iter().cloned());
         }
     }
+
+    /// Each summary builds on the one before, so all of a conversation's go together.
+    fn add_summaries(&mut self, log: &Log) -> Result<(), LogError> {
+        let mut earliest = HashMap::new();
+        for entity in &self.entities {
+            let Entity::Turn(id) = entity else { continue };
+            let turn = Folded::<Turn>::load(log, *id)?.state;
+            if let Some((accepted, (place, _))) = turn.accepted.zip(turn.place) {
+                let position = earliest.entry(accepted.conversation).or_insert(place.position);
+                *position = place.position.min(*position);
+            }
+        }
+        for (id, position) in earliest {
+            if Folded::<Conversation>::load(log, id)?.state.has_summarised(position) {
+                self.entities.push(Entity::Conversation(id));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Keeper {
@@ -120,6 +141,7 @@ impl Keeper {
             _ => {}
         }
         selection.add_pairs();
+        selection.add_summaries(log)?;
         selection.entities.sort();
         selection.entities.dedup();
         swap::check_room(&self.home)?;

@@ -77,7 +77,8 @@ impl Chore {
 }
 
 fn stop(error: ModelError, failures: u32) -> Stop {
-    use ModelFault::*;
-    let may_pass = matches!(error.fault, Unreachable | Broken | RateLimited | Overloaded | Interrupted);
-    Stop::Failed { cause: error.message, is_lasting: !may_pass || failures + 1 >= limits::NOTES_ATTEMPTS }
+    Stop::Failed {
+        cause: error.message,
+        is_lasting: !error.fault.may_pass() || failures + 1 >= limits::NOTES_ATTEMPTS,
+    }
 }

@@ -6,6 +6,7 @@
 mod chatml;
 mod checkpoint;
 mod decoder;
+mod provider;
 mod reply;
 mod sampler;
 mod session;
@@ -27,6 +28,7 @@ use cos_engine::{
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+pub use self::provider::EmbeddedProvider;
 use self::{source::Source, worker::Worker};
 use crate::HuggingFace;
 
@@ -128,8 +130,9 @@ impl Shared {
             }
         };
         let name = ModelName::new(provider, &source.name);
-        let worker = Worker::start(name.clone(), source.path)?;
-        self.state.lock().status = ModelStatus { name: Some(name), download: None, notice: source.notice };
+        let worker = Worker::start(name.clone(), source.path, source.notice.clone())?;
+        self.state.lock().status =
+            ModelStatus { name: Some(name), notice: source.notice, ..ModelStatus::default() };
         Ok(Arc::new(worker))
     }
 }

@@ -76,6 +76,11 @@ impl Source {
         }
     }
 
+    /// The name that the default model has, or will have.
+    pub fn default_name(hub: &dyn Hub) -> String {
+        Self::on_disk(None, hub).unwrap_or_else(|| DEFAULT.source(PathBuf::new())).name
+    }
+
     pub fn download(
         model: Option<&str>,
         hub: &dyn Hub,

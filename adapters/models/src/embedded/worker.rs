@@ -22,6 +22,7 @@ use crate::limits::embedded::{BYTES_PER_TOKEN, IDLE};
 pub struct Worker {
     name: ModelName,
     context: usize,
+    notice: Option<String>,
     jobs: Sender<Job>,
 }
 
@@ -38,12 +39,12 @@ enum Update {
 
 impl Worker {
     /// Checks that the files are a model that can run, short of reading its weights.
-    pub fn start(name: ModelName, path: PathBuf) -> Result<Self, ModelError> {
+    pub fn start(name: ModelName, path: PathBuf, notice: Option<String>) -> Result<Self, ModelError> {
         let session = Session::open(&path)?;
         let context = session.context();
         let (jobs, queue) = mpsc::channel();
         detach("cos-model", move || serve(&queue, &path, Some(session)))?;
-        Ok(Self { name, context, jobs })
+        Ok(Self { name, context, notice, jobs })
     }
 }
 
@@ -55,6 +56,10 @@ impl Model for Worker {
 
     fn price(&self) -> Option<Price> {
         Some(Price::FREE)
+    }
+
+    fn notice(&self) -> Option<String> {
+        self.notice.clone()
     }
 
     fn context_tokens(&self) -> u32 {

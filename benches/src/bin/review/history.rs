@@ -129,10 +129,17 @@ impl Past {
             }
             Effect::SendAt(_, message) => message,
             Effect::TendMeeting(_) => anyhow::bail!("this history has no meetings"),
+            Effect::Summarise(_) => anyhow::bail!("this history asks for no summaries"),
             Effect::CheckCall(_) => anyhow::bail!("no tool here has a check"),
             Effect::PlanRound { turn, .. } => {
-                let plan =
-                    prompt::plan(&self.log, &self.history, &self.preamble, &turn, &InstantModel::default());
+                let plan = prompt::plan(
+                    &self.log,
+                    &self.history,
+                    &self.preamble,
+                    &turn,
+                    &InstantModel::default(),
+                    &Default::default(),
+                );
                 Message::Turn(turn.id, Command::BeginRound { after: turn.requests, plan: Ok(plan?) })
             }
             Effect::AskModel(turn) => {

@@ -40,6 +40,8 @@ pub fn shapes() -> Vec<String> {
     pin!((0..1) => view::News, device::Battery);
     pin!((0..250) => alias::Shown);
     pin!((0..1) => alias::Job, alias::Preferences);
+    pin!((0..250) => model::Wanted, model::Tier);
+    pin!((0..1) => conversation::Summary, turn::Recall);
     lines
 }
 

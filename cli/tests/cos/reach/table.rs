@@ -63,6 +63,7 @@ const METHODS: [(Access, &[&str]); 4] = [
             "Control/Halt",
             "Control/Resume",
             "Control/ListTools",
+            "Control/ListModels",
             "Gates/Answer",
             "Gates/AnswerCard",
             "Rules/*",

@@ -36,7 +36,9 @@ impl Activity {
             Some(turn::State::Failed) => "blocked",
             _ => "idle",
         };
-        let model = runtime.model().map_or("none".into(), |model| model.to_string());
+        let running = turn.as_ref().filter(|turn| !turn.is_at_rest()).and_then(|turn| turn.model().cloned());
+        let model =
+            running.or_else(|| runtime.model_status().name).map_or("none".into(), |model| model.to_string());
         Ok(Self { state, turn, model })
     }
 

@@ -70,7 +70,8 @@ impl Asking {
             .session_id
             .filter(|it| !it.trim().is_empty())
             .unwrap_or_else(|| new_session(runtime, caller, job));
-        let submit = Submit { text, conversation, ..Submit::default() };
+        let model = self.model.clone().filter(|slot| runtime.knows_model(slot)).unwrap_or_default();
+        let submit = Submit { text, conversation, model, ..Submit::default() };
         let number = self.global_msg_num.filter(|number| *number > 0).map(u64::from);
         let tag = Tag { job, era: numbers::era_named(self.message_era.as_deref()), number };
         let preferences =

@@ -1,11 +1,11 @@
 //! The app's model slots, and the models behind them.
 
 use cos_actors::Status;
-use cos_engine::turn::Turn;
+use cos_engine::{ids::ModelName, turn::Turn};
 use serde_json::{Value, json};
 
 const DEFAULT: &str = "sonnet";
-/// Each is answered by `models.quick`.
+/// One that is no alias leaves the model to the routing.
 const SLOTS: [&str; 9] = [
     "opus",
     "fable",
@@ -32,12 +32,14 @@ pub fn answerer(turn: &Turn) -> Value {
 
 /// The models to choose from.
 pub fn options(status: &Status) -> Vec<Value> {
-    let option = |model| {
+    let option = |slot: &str, model: &ModelName| {
         json!({
-            "preference": DEFAULT, "id": model, "displayName": model, "description": "Answers for every slot",
-            "hidden": false, "isDefault": true,
+            "preference": slot, "id": model, "displayName": model, "hidden": false, "isDefault": slot == DEFAULT,
+            "description": if slot == DEFAULT { "Answers for every other slot" } else { "" },
             "supportedReasoningEfforts": [], "defaultReasoningEffort": null, "serviceTiers": [],
         })
     };
-    status.model.name.iter().map(option).collect()
+    let aliased = |slot| status.model.aliases.iter().find(|(alias, _)| alias == slot).map(|(_, model)| model);
+    let model = |slot| aliased(slot).or(status.model.name.as_ref().filter(|_| slot == DEFAULT));
+    SLOTS.into_iter().filter_map(|slot| Some(option(slot, model(slot)?))).collect()
 }

@@ -16,7 +16,7 @@ use self::request::Chat;
 use super::{Access, Fault, IdempotencyKey, Json, Path, Reply, Route, Shape, Who, outcome};
 use crate::limits;
 
-/// The one model on offer. Whatever a request names, cos answers with the model that the owner configured.
+/// It leaves the model to the routing, as does any name that means nothing here: clients have their own defaults.
 const MODEL: &str = "cos";
 /// The official clients count their own retries in this header.
 const RETRY_COUNT: &str = "x-stainless-retry-count";
@@ -25,21 +25,26 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::post("/v1/chat/completions", Access::Endpoint, complete)
             .with_body_bytes(limits::CHAT_BODY_BYTES),
-        Route::get("/v1/models", Access::Endpoint, async || {
-            Json(json!({ "object": "list", "data": [model()] }))
-        }),
+        Route::get("/v1/models", Access::Endpoint, models),
         Route::get("/v1/models/{model}", Access::Endpoint, named_model),
     ]
 }
 
-fn model() -> Value {
-    json!({ "id": MODEL, "object": "model", "created": 0, "owned_by": "cos" })
+fn model(name: &str) -> Value {
+    json!({ "id": name, "object": "model", "created": 0, "owned_by": "cos" })
 }
 
-async fn named_model(Path(name): Path<String>) -> Reply {
-    let unknown =
-        || Fault::new(StatusCode::NOT_FOUND, "model_not_found", format!("the one model is \"{MODEL}\""));
-    (name == MODEL).then(|| Json(model())).ok_or_else(unknown)
+async fn models(State(runtime): State<Runtime>) -> Reply {
+    let status = runtime.model_status();
+    let tiers = status.plan.iter().flat_map(|_| ["quick", "plan"]);
+    let names =
+        [MODEL].into_iter().chain(tiers).chain(status.aliases.iter().map(|(alias, _)| alias.as_str()));
+    Ok(Json(json!({ "object": "list", "data": Vec::from_iter(names.map(model)) })))
+}
+
+async fn named_model(State(runtime): State<Runtime>, Path(name): Path<String>) -> Reply {
+    let unknown = || Fault::new(StatusCode::NOT_FOUND, "model_not_found", "GET /v1/models lists the models");
+    (name == MODEL || runtime.knows_model(&name)).then(|| Json(model(&name))).ok_or_else(unknown)
 }
 
 async fn complete(
@@ -55,7 +60,9 @@ async fn complete(
         let is_retry = headers.get(RETRY_COUNT).is_some_and(|count| count != "0");
         (idempotency_key, speaker.repeats) = runtime.key_by_content(&caller, &chat.transcript(), is_retry)?;
     }
-    let submit = Submit { text, idempotency_key, wait: !chat.is_streamed(), ..Submit::default() };
+    let model =
+        chat.model.clone().filter(|name| name != MODEL && runtime.knows_model(name)).unwrap_or_default();
+    let submit = Submit { text, idempotency_key, model, wait: !chat.is_streamed(), ..Submit::default() };
     let said = runtime.say(&caller, submit, speaker).await?;
     let created = said.turn.accepted.as_ref().map(|accepted| accepted.time.timestamp().as_second());
     let envelope = json!({ "id": format!("chatcmpl-{}", said.turn.id), "created": created, "model": MODEL });

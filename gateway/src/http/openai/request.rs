@@ -8,6 +8,7 @@ use crate::http::{Fault, Reply};
 #[derive(Deserialize)]
 pub struct Chat {
     messages: Vec<Message>,
+    pub model: Option<String>,
     stream: Option<bool>,
     n: Option<u32>,
     #[serde(default)]
