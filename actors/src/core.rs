@@ -17,6 +17,7 @@ use cos_engine::{
     policy::Ledger,
     ports::{
         Clock,
+        agent::Agents,
         filing::Filing,
         model::Models,
         speech::{Codecs, Recogniser, Voiceprinter},
@@ -38,7 +39,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     almanac::Almanac, captions::Captions, directory::Directory, drafts::Drafts, invitations::Invitations,
-    mail::Chain, offer::Offer, presence::Presence, registry::Registry, stored::Recent,
+    mail::Chain, offer::Offer, presence::Presence, registry::Registry, stored::Recent, workspaces::Visitors,
 };
 
 #[derive(Clone)]
@@ -46,6 +47,7 @@ pub struct Ports {
     pub clock: Arc<dyn Clock>,
     pub models: Arc<dyn Models>,
     pub tools: Arc<dyn Toolbox>,
+    pub agents: Option<Arc<dyn Agents>>,
     /// Absent in a process that only reads meetings.
     pub meetings: Option<MeetingPorts>,
 }
@@ -111,6 +113,7 @@ pub struct Core {
     pub offers: Mutex<Vec<Arc<Offer>>>,
     /// The turns and meetings of [`Scope::OwnWork`].
     pub adopted: Mutex<HashSet<Entity>>,
+    pub visitors: Visitors,
     pub running_tools: TaskTracker,
     /// No new work starts: the process is stopping, or the log has.
     pub draining: CancellationToken,

@@ -32,6 +32,7 @@ impl Hosted for Turn {
 
     fn publish(&self, core: &Core) {
         core.history.remember(self);
+        core.see_off(self);
     }
 
     fn expects_more(&self) -> bool {

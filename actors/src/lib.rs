@@ -22,6 +22,7 @@ mod runtime;
 mod shell;
 mod stored;
 mod system;
+mod workspaces;
 
 pub use self::{
     captions::Caption,

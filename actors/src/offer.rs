@@ -41,7 +41,10 @@ impl Core {
         Ok(offer)
     }
 
-    fn outfit(&self, _turn: &Turn) -> Outfit {
+    fn outfit(&self, turn: &Turn) -> Outfit {
+        if let Some(visit) = &turn.visit {
+            return visit.outfit();
+        }
         Outfit::default()
     }
 }

@@ -62,6 +62,7 @@ fn the_paused_model_gets_the_next_round_of_its_turn_and_no_other() {
     let (home, agent) = (tempfile::tempdir().unwrap(), Agent::default());
     let log = Arc::new(Log::open(&Layout::new(home.path()), Arc::new(SystemEntropy)).unwrap());
     let ports = Ports {
+        agents: None,
         meetings: None,
         clock: Arc::new(SystemClock),
         models: Arc::new(agent.clone()),

@@ -41,6 +41,7 @@ pub async fn start(home: PathBuf) -> Result<(Server, SocketAddr)> {
         local_may_answer: false,
     };
     let ports = || Ports {
+        agents: None,
         meetings: None,
         clock: Arc::new(SystemClock),
         models: Arc::new(InstantModel::default()),

@@ -1,5 +1,6 @@
 //! The only place that names a concrete adapter.
 
+mod agents;
 mod providers;
 mod roster;
 
@@ -10,6 +11,7 @@ use cos_actors::{MeetingPorts, Ports, SystemClock};
 use cos_engine::{
     policy::Policy,
     ports::{
+        agent::Agents,
         model::Models,
         speech::{Recogniser, Voiceprinter},
     },
@@ -26,6 +28,7 @@ pub struct Wiring {
     /// Every configured credential, so that it can be removed wherever it turns up.
     pub secrets: Vec<String>,
     models: Arc<dyn Models>,
+    agents: Option<Arc<dyn Agents>>,
     builtin: BuiltinConfig,
     servers: Vec<McpConfig>,
     meetings: Option<MeetingPorts>,
@@ -37,6 +40,7 @@ impl Wiring {
         let models = models(config, &config.routes(), &mut secrets)?;
         Ok(Self {
             servers: config.mcp_servers(&mut secrets)?,
+            agents: Some(agents::agents(config)?),
             builtin: config.builtin(&mut secrets)?,
             meetings: Some(meeting_ports(config)?),
             models,
@@ -49,6 +53,7 @@ impl Wiring {
         Self {
             secrets: Vec::new(),
             models: roster::no_models(),
+            agents: None,
             builtin: BuiltinConfig::default(),
             servers: Vec::new(),
             meetings: None,
@@ -59,6 +64,7 @@ impl Wiring {
         Ports {
             clock: Arc::new(SystemClock),
             models: self.models,
+            agents: self.agents,
             meetings: self.meetings,
             tools: Arc::new(Tools::start(Builtin::new(self.builtin, redactor), self.servers)),
         }
@@ -66,7 +72,8 @@ impl Wiring {
 }
 
 pub fn policy(config: &Config) -> Result<Policy> {
-    config.policy(cos_tools::handling())
+    let of_agents = cos_engine::workspace::handling().into_iter().filter(|_| config.has_workspaces());
+    config.policy(cos_tools::handling().into_iter().chain(of_agents).collect())
 }
 
 pub fn recogniser(config: &Config) -> Result<Arc<dyn Recogniser>> {

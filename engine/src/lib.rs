@@ -34,3 +34,4 @@ pub mod text;
 pub mod turn;
 pub mod view;
 pub mod voice;
+pub mod workspace;

@@ -50,6 +50,10 @@ pub enum Refusal {
     UnknownView,
     #[error("that does not fit the view: {0}")]
     BadView(String),
+    #[error("there is no such workspace; those under [workspaces] in config.toml are: {0}")]
+    UnknownWorkspace(String),
+    #[error("edit mode needs a workspace; name one")]
+    ModeWithoutWorkspace,
     #[error("a battery's percent is from 0 to 100")]
     BadBattery,
     #[error("the rule cannot be added: {0}")]

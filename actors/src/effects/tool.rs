@@ -9,6 +9,7 @@ use cos_engine::{
     log::LogError,
     ports::tool::{Outcome, ToolOutcome},
     turn::{Command, Turn},
+    workspace,
 };
 use tokio::task::spawn_blocking;
 
@@ -74,7 +75,15 @@ pub(super) async fn dispatch(core: &Arc<Core>, permit: Permit) -> ToolOutcome {
     }
     let crashed =
         || ToolOutcome::trusted(Outcome::Unknown, "The tool's adapter crashed, which is a bug in cos.");
-    let outcome = unless_panicked(core.ports.tools.run(permit)).await.unwrap_or_else(crashed);
+    let tools = &core.ports.tools;
+    // An MCP server may have that name, where no workspace is configured.
+    let outcome = match workspace::includes(permit.tool())
+        && !tools.tools().iter().any(|it| it.name == *permit.tool())
+    {
+        true => unless_panicked(core.run_in_workspace(permit)).await,
+        false => unless_panicked(tools.run(permit)).await,
+    };
+    let outcome = outcome.unwrap_or_else(crashed);
     if outcome.text.len() <= INLINE_RESULT_BYTES {
         return core.intake().tool_outcome(outcome);
     }

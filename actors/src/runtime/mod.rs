@@ -123,6 +123,7 @@ impl Runtime {
             ledger: Default::default(),
             offers: Default::default(),
             adopted: Default::default(),
+            visitors: Default::default(),
             running_tools: Default::default(),
             draining: Default::default(),
         });
@@ -153,6 +154,7 @@ impl Runtime {
             let tools = core.running_tools.len();
             tracing::warn!(tools, "stopping with tools still running; their outcomes will be unknown");
         }
+        core.visitors.lock().clear();
     }
 
     pub fn running_tools(&self) -> usize {

@@ -39,7 +39,8 @@ impl Runtime {
 
         core.ports.tools.ready().await;
         let (tools, unbound) = (core.ports.tools.tools(), core.ports.tools.unbound());
-        let known = tools.iter().find(|it| it.name == tool);
+        let of_agents = core.workspace_tools();
+        let known = tools.iter().chain(&of_agents).find(|it| it.name == tool);
         let is_down = unbound.iter().any(|it| it.name.parts() == (tool.parts().0, "*"));
         let mut named = conditions.iter().flat_map(Condition::paths);
         let faults = [

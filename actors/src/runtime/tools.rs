@@ -22,7 +22,11 @@ impl Runtime {
     pub async fn tools(&self, caller: &Caller) -> Result<ToolList, Error> {
         caller.require(caller.rights.is_the_owner(), "list tools")?;
         let (toolbox, settings) = (&self.core.ports.tools, &self.core.settings);
-        let bound = self.offered_tools().await;
+        let mut bound = self.offered_tools().await;
+        bound.extend(self.core.workspace_tools().into_iter().map(|tool| {
+            let stance = settings.policy.stance(&tool.name, tool.traits.class);
+            (tool, stance)
+        }));
         let mut unbound = toolbox.unbound();
         let is_known = |name: &ToolName| {
             bound.iter().any(|(it, _)| it.name == *name) || unbound.iter().any(|it| it.name == *name)

@@ -12,6 +12,7 @@ use cos_engine::{
     refusal::{Error, Refusal},
     turn::{Command, Origin, Submission, Turn},
     view::{self, Views},
+    workspace::{self, Mode},
 };
 
 use super::{Runtime, blocking};
@@ -29,6 +30,9 @@ pub struct Submit {
     pub wait: bool,
     /// A tier, an alias, a provider or one of its models. Empty leaves it to the routing.
     pub model: String,
+    /// Empty for an ordinary turn.
+    pub workspace: String,
+    pub mode: Mode,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -59,12 +63,24 @@ impl Runtime {
         submit: Submit,
     ) -> Result<(TurnId, Submission), Refusal> {
         let core = &self.core;
+        let (workspace, mode) = match (submit.workspace.trim(), submit.mode) {
+            ("", Mode::Edit) => return Err(Refusal::ModeWithoutWorkspace),
+            ("", mode) => (None, mode),
+            (name, mode) => (Some(self.workspace(caller, name)?), mode),
+        };
         let Submit { text, idempotency_key, conversation, origin, model, .. } = submit;
+        let conversation = match workspace.filter(|_| conversation.trim().is_empty()) {
+            Some(workspace) => workspace::conversation(&workspace.name),
+            None => conversation,
+        };
         let (endpoint, role, idempotency_key) =
             (caller.endpoint.clone(), caller.rights.role, self.key_or_new(idempotency_key)?);
         let utterance = Utterance { endpoint, role, idempotency_key, conversation, origin, text };
         let (id, submission) = core.intake().utterance(utterance, &core.local_now())?;
-        let submission = core.intake().directed(submission, &model)?;
+        let mut submission = core.intake().directed(submission, &model)?;
+        if let Some(workspace) = workspace {
+            submission = core.intake().visiting(submission, workspace, mode);
+        }
         Ok((id, Submission { news: core.screens.lock().news(&caller.author()), ..submission }))
     }
 

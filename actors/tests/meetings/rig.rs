@@ -80,6 +80,7 @@ impl Rig {
             filing: speech.clone(),
         };
         let ports = Ports {
+            agents: None,
             clock: self.clock.clone(),
             models: Arc::new(self.model.clone()),
             tools: Arc::new(InstantTool::default()),

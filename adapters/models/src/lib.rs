@@ -1,5 +1,6 @@
 //! Model providers and the model hub, behind their ports.
 
+mod agents;
 mod anthropic;
 mod discover;
 #[cfg(feature = "embedded")]
@@ -12,9 +13,11 @@ mod ollama;
 mod openai;
 mod prices;
 mod provider;
+mod reply;
 mod roster;
 mod server;
 
+pub use agents::{AgentCli, AgentConfig, Workspaces};
 pub use discover::{Candidate, DEFAULT_CANDIDATES, discover};
 #[cfg(feature = "embedded")]
 pub use embedded::{Embedded, EmbeddedConfig, EmbeddedProvider};

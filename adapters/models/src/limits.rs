@@ -88,3 +88,32 @@ pub const LONGEST_REST: Duration = Duration::from_secs(15 * 60);
 pub const LONGEST_ASKED_REST: Duration = Duration::from_secs(24 * 60 * 60);
 /// That one provider keeps ready.
 pub const MODELS_IN_USE: usize = 64;
+
+/// The agent CLIs. The counts are for each provider.
+pub mod agents {
+    use std::time::Duration;
+
+    /// For a CLI to say whether it is signed in and which models it has.
+    pub const PROBE: Duration = Duration::from_secs(30);
+    /// A CLI says nothing while it thinks, retries or compacts.
+    pub const SILENCE: Duration = Duration::from_secs(10 * 60);
+    /// For the report of an edit or a command.
+    pub const DEED: Duration = Duration::from_secs(30 * 60);
+    /// For the report of a read, which a CLI may hold back until its other reads are allowed.
+    pub const READ_AMONG_OTHERS: Duration = Duration::from_secs(3);
+    /// Calls that follow each other this closely are one round.
+    pub const BETWEEN_CALLS: Duration = Duration::from_millis(20);
+    /// For a CLI to save its session and leave.
+    pub const LEAVING: Duration = Duration::from_secs(5);
+
+    pub const WORKING: usize = 8;
+    /// Processes that wait for a result or a gate. The oldest is ended, and started again when needed,
+    pub const PAUSED: usize = 4;
+    /// and so is any that has waited this long.
+    pub const PAUSE: Duration = Duration::from_secs(15 * 60);
+    /// What a CLI is told to allow us, so that its own time-outs never come first.
+    pub const PATIENCE: Duration = Duration::from_secs(60 * 60);
+
+    pub const LINE_BYTES: usize = 32 << 20;
+    pub const WAITING_CALLS: usize = 256;
+}

@@ -23,17 +23,17 @@ use tokio::{
 use crate::limits::{DRAIN_WAIT, STDERR_TAIL_BYTES, STOP_WAIT};
 
 /// `below` are the groups that descendants have started, as `timeout` and `setsid` do. The first pause lets
-/// a server leave by itself, now that its input has closed.
+/// a server leave by itself, now that its input has closed. The second look finds what was started meanwhile.
 const GUARD: &str = r#"trap '' HUP INT TERM TTIN TTOU; read -r line
-below=$(ps -A -o pid= -o ppid= -o pgid= | awk -v guard=$$ '
+look() { below="$below $(ps -A -o pid= -o ppid= -o pgid= | awk -v guard=$$ '
     { group[$1] = $3; if ($1 == $3) starter[$1] = $2 }
     function end_below(above, leader) {
         for (leader in starter) if (group[starter[leader]] == above && !seen[leader]++) {
             print "-" leader; end_below(leader)
         }
     }
-    END { end_below(guard) }')
-sleep 0.2; kill -s TERM -- $below 0; sleep 0.4; kill -s KILL -- $below 0"#;
+    END { end_below(guard) }')"; }
+look; sleep 0.2; kill -s TERM -- $below 0; sleep 0.4; look; kill -s KILL -- $below 0"#;
 
 const INHERITED: [&str; 10] =
     ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];

@@ -8,6 +8,7 @@ use clap::Args;
 use cos_engine::{limits, refusal::Refusal};
 use cos_proto::v1;
 
+use super::workspace::InWorkspace;
 use crate::{
     follow::follow,
     home::Home,
@@ -40,6 +41,8 @@ pub struct Setting {
     /// quick, plan, an alias or provider/model. A model that is named is never replaced by another
     #[arg(long)]
     model: Option<String>,
+    #[command(flatten)]
+    pub place: InWorkspace,
 }
 
 impl Ask {
@@ -78,7 +81,7 @@ pub async fn submit(
             .unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
         conversation: setting.conversation.clone().unwrap_or_default(),
         model: setting.model.clone().unwrap_or_default(),
-        ..Default::default()
+        ..setting.place.request()
     };
     session.persist(async |client| Ok(client.turns().submit(request.clone()).await?.into_inner())).await
 }

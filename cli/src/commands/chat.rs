@@ -55,7 +55,8 @@ impl Chat {
         if !session.has_own_server() {
             return Ok(());
         }
-        let conversation = self.setting.conversation.clone().unwrap_or_default();
+        let Setting { conversation, place, .. } = &self.setting;
+        let conversation = conversation.clone().or_else(|| place.conversation()).unwrap_or_default();
         let request = ListTurnsRequest { conversation, before: 0, limit: limits::TURNS_PER_PAGE as u32 };
         let page = session.persist(async |client| Ok(client.turns().list(request.clone()).await?)).await?;
         let is_left = |turn: &Turn| {

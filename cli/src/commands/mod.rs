@@ -29,6 +29,7 @@ mod turns;
 mod verify;
 mod voice;
 mod why;
+mod workspace;
 
 use std::{path::PathBuf, process::ExitCode};
 

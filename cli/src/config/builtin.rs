@@ -62,6 +62,7 @@ impl Config {
             "web" => self.keys.web.is_some(),
             "files" => !self.keys.files.is_empty(),
             "shell" => self.keys.shell.enabled,
+            "workspace" => self.has_workspaces(),
             _ => false,
         }
     }
@@ -79,15 +80,17 @@ impl Config {
             let grant = folder.get_ref().grant(name, &self.source);
             grant.map_err(|problem| self.source.fault(folder.span(), format!("folder {name}: {problem}")))
         });
+        Ok(FilesConfig { grants: grants.collect::<Result<_>>()?, secrets: self.secret_places()? })
+    }
+
+    /// The home, and every file that holds a key.
+    pub(super) fn secret_places(&self) -> Result<Vec<PathBuf>> {
         let of_providers = self.keys.providers.values().map(|provider| provider.get_ref().secret());
         let of_servers = self.keys.mcp.values().map(|server| server.get_ref().secret());
         let places =
             of_providers.chain(of_servers).chain(self.keys.web.iter().map(|web| web.get_ref().secret()));
         let key_files = places.filter_map(|place| place.file).map(|file| self.source.resolve(file));
-        Ok(FilesConfig {
-            grants: grants.collect::<Result<_>>()?,
-            secrets: key_files.chain([Ok(self.source.home.root().into())]).collect::<Result<_>>()?,
-        })
+        key_files.chain([Ok(self.source.home.root().into())]).collect()
     }
 
     fn shell(&self) -> Result<Option<ShellConfig>> {

@@ -9,6 +9,7 @@ mod provider;
 mod reach;
 mod secret;
 mod speech;
+mod workspace;
 
 use std::{
     collections::BTreeMap,
@@ -58,6 +59,7 @@ struct Keys {
     web: Option<Spanned<builtin::Web>>,
     files: BTreeMap<String, Spanned<builtin::Folder>>,
     shell: builtin::Shell,
+    workspaces: BTreeMap<String, Spanned<workspace::WorkspaceKeys>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -26,6 +26,8 @@ pub struct Provider {
     pub images: Option<bool>,
     pub free: Option<bool>,
     start: Option<Vec<String>>,
+    /// Of an agent CLI.
+    pub(super) command: Option<Vec<String>>,
     key_env: Option<String>,
     key_file: Option<PathBuf>,
     key_command: Option<Vec<String>>,
@@ -77,6 +79,14 @@ impl Config {
                 None if !is_plain_name(name) => {
                     (span, "a provider's name is 1 to 32 letters, digits, _ and -")
                 }
+                None if provider.kind.cli().is_some()
+                    && (provider.url.is_some() || provider.secret().places() > 0) =>
+                {
+                    (span, "an agent CLI takes no url and no key; it uses its own login")
+                }
+                None if provider.kind.cli().is_none() && provider.command.is_some() => {
+                    (span, "`command` is only for the kinds claude-cli, codex-cli and cursor-cli")
+                }
                 None if provider.secret().places() > 1 => (span, secret::ONLY_ONE_KEY),
                 None if provider.context_tokens.is_some_and(|tokens| tokens < SMALLEST_CONTEXT_TOKENS) => {
                     (span, "context_tokens must be at least 1024")
@@ -109,14 +119,17 @@ impl Choice<'_> {
     /// What starts its server. It runs in the home, where other relative paths start too.
     pub fn start(&self) -> Result<Option<Program>> {
         let Some(words) = &self.provider.start else { return Ok(None) };
-        let expand = |word: &String| Ok(expand_tilde(word.as_ref())?.to_string_lossy().into_owned());
-        let command =
-            words.iter().map(expand).collect::<Result<_>>().map_err(|problem| self.fault(problem))?;
+        let command = self.expanded(words)?;
         Ok(Some(Program {
             command,
             folder: Some(self.config.source.home.root().into()),
             ..Program::default()
         }))
+    }
+
+    pub(super) fn expanded(&self, words: &[String]) -> Result<Vec<String>> {
+        let expand = |word: &String| Ok(expand_tilde(word.as_ref())?.to_string_lossy().into_owned());
+        words.iter().map(expand).collect::<Result<_>>().map_err(|problem| self.fault(problem))
     }
 
     pub fn key(&self) -> Result<Option<String>> {

@@ -41,6 +41,8 @@ pub fn json(turn: &Turn, gates: &[Gate]) -> Value {
         "summarised_turns": turn.summarised_turns,
         "omitted_turns": turn.omitted_turns,
         "parked": turn.parked,
+        "workspace": given(&turn.workspace),
+        "mode": given(&turn.workspace).map(|_| word(turn.mode().as_str_name(), "WORKSPACE_MODE_")),
         "held": turn.held,
         "forgotten": turn.forgotten,
         "receipts": turn.receipts.iter().map(receipt).collect::<Vec<_>>(),

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use cos_engine::ports::agent::Cli;
 use cos_models::{Api, Provider, ServerConfig, ServerProvider, Start};
 use cos_tools::Processes;
 
+use super::agents;
 use crate::config::{Choice, Kind};
 
 /// It fetches the provider's key and adds it to `secrets`, but sends nothing and starts no server.
@@ -14,9 +16,10 @@ pub fn provider(choice: &Choice, secrets: &mut Vec<String>) -> Result<Arc<dyn Pr
         Kind::Openai => server(Api::OpenAi, choice, secrets),
         Kind::Anthropic => server(Api::Anthropic, choice, secrets),
         Kind::Ollama => server(Api::Ollama, choice, secrets),
-        kind @ (Kind::ClaudeCli | Kind::CodexCli | Kind::CursorCli | Kind::Embedded) => {
-            Err(choice.fault(format!("this version has no kind \"{kind}\"")))
-        }
+        Kind::ClaudeCli => Ok(Arc::new(agents::cli(Cli::Claude, choice)?)),
+        Kind::CodexCli => Ok(Arc::new(agents::cli(Cli::Codex, choice)?)),
+        Kind::CursorCli => Ok(Arc::new(agents::cli(Cli::Cursor, choice)?)),
+        kind @ Kind::Embedded => Err(choice.fault(format!("this version has no kind \"{kind}\""))),
     }
 }
 

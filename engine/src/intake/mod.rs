@@ -3,6 +3,7 @@
 mod address;
 mod round;
 mod tag;
+mod visit;
 
 use std::borrow::Cow;
 
@@ -75,6 +76,7 @@ impl Intake<'_> {
             tainted: own_words(text) != text,
             tag: None,
             wanted: None,
+            visit: None,
         };
         Ok((id, submission))
     }

@@ -77,7 +77,8 @@ impl Budgets {
             .filter_map(|round| round.usage)
             .map(Spend::from)
             .fold(Spend::default(), Add::add);
-        Allowance { tokens: self.turn.tokens.or(Some(limits::TURN_TOKENS)), ..self.turn }.check(
+        let usual = if turn.visit.is_some() { limits::TURN_TOKENS_IN_WORKSPACE } else { limits::TURN_TOKENS };
+        Allowance { tokens: self.turn.tokens.or(Some(usual)), ..self.turn }.check(
             own,
             "this turn",
             "budgets.turn",

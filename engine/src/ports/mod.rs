@@ -1,5 +1,6 @@
 //! What the core needs from the outside world.
 
+pub mod agent;
 pub mod filing;
 pub mod hub;
 pub mod model;

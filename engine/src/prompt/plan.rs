@@ -104,7 +104,7 @@ pub fn plan(
         model: model.name().clone(),
         is_awaited: frame.omitted_turns > 0,
     });
-    let may_call_tools = turn.rounds.len() + 1 < limits::ROUNDS_PER_TURN;
+    let may_call_tools = turn.rounds.len() + 1 < turn.round_limit();
     let intent = Intent {
         model: model.name().clone(),
         parameters: Parameters { max_output_tokens: window.output_tokens, temperature: None, may_call_tools },

@@ -17,6 +17,7 @@ use crate::{
     record::Content,
     refusal::Refusal,
     view::News,
+    workspace::Visit,
 };
 
 /// Any but `Submit` and `Cancel` may come late or twice, and then changes nothing.
@@ -77,6 +78,7 @@ pub struct Submission {
     pub tainted: bool,
     pub tag: Option<(Tag, Content<Preferences>)>,
     pub wanted: Option<Wanted>,
+    pub visit: Option<Visit>,
 }
 
 #[derive(Debug)]
@@ -163,6 +165,7 @@ fn accept(submission: Submission, context: &Context) -> Result<Decision<Event>, 
     let mut events = vec![event];
     events.extend(tag.map(|(tag, preferences)| Event::Tagged { tag, preferences }));
     events.extend(wanted.map(|wanted| Event::Directed { wanted }));
+    events.extend(submission.visit.map(|visit| Event::Situated { visit }));
     events.extend(label.map(|label| Event::Labelled { label }));
     match relay {
         Some(relay) => {
@@ -195,20 +198,19 @@ fn ending(turn: &Turn, calls: &[Proposal]) -> Option<(Ending, Content<String>)> 
             |round: &&Round| turn.calls[round.calls.clone()].iter().any(|it| it.action() == Some(action));
         1 + turn.rounds.iter().filter(made_it).count()
     };
+    let repeats = match turn.visit {
+        Some(_) => limits::ROUNDS_WITH_ONE_CALL_IN_WORKSPACE,
+        None => limits::ROUNDS_WITH_ONE_CALL,
+    };
     if calls.is_empty() {
         Some((Ending::Completed, Content::default()))
-    } else if calls
-        .iter()
-        .filter_map(Proposal::action)
-        .any(|it| rounds_with(it) >= limits::ROUNDS_WITH_ONE_CALL)
-    {
-        let rounds = limits::ROUNDS_WITH_ONE_CALL;
+    } else if calls.iter().filter_map(Proposal::action).any(|it| rounds_with(it) >= repeats) {
         Some((
             Ending::Looping,
-            format!("the model made the same call in {rounds} rounds, so it was stopped").into(),
+            format!("the model made the same call in {repeats} rounds, so it was stopped").into(),
         ))
-    } else if turn.rounds.len() + 1 >= limits::ROUNDS_PER_TURN {
-        let rounds = limits::ROUNDS_PER_TURN;
+    } else if turn.rounds.len() + 1 >= turn.round_limit() {
+        let rounds = turn.round_limit();
         Some((
             Ending::OutOfRounds,
             format!("the model was still calling tools after {rounds} rounds; ask for less at once").into(),

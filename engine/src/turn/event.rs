@@ -19,6 +19,7 @@ use crate::{
     },
     record::{Content, Slot, Stored},
     view::News,
+    workspace::Visit,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
@@ -166,6 +167,10 @@ pub enum Event {
     /// It holds for the rounds that follow.
     Framed {
         frame: Frame,
+    },
+    /// It works in a workspace. It comes in the same append as `Accepted`.
+    Situated {
+        visit: Visit,
     },
 }
 

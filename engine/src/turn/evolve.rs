@@ -30,6 +30,7 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
         }
         Event::Tagged { tag, preferences } => (turn.tag, turn.preferences) = (Some(tag), preferences.0),
         Event::Directed { wanted } => turn.wanted = Some(wanted),
+        Event::Situated { visit } => turn.visit = Some(visit),
         Event::Admitted { place } => turn.place = Some((place, seq)),
         Event::RoundStarted { intent, .. } => {
             turn.tainted |= intent.tainted;

@@ -27,11 +27,13 @@ use crate::{
     alias::{Preferences, Tag},
     ids::{CallId, ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, TurnId},
     keys::leading,
+    limits,
     machine::{Context, Decision, Found, Machine, Step},
     ports::model::{Usage, Wanted},
     record::{Entity, Header},
     refusal::Refusal,
     view::News,
+    workspace::Visit,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +46,7 @@ pub struct Turn {
     pub preferences: Option<Arc<Preferences>>,
     /// Absent leaves the model to the routing.
     pub wanted: Option<Wanted>,
+    pub visit: Option<Visit>,
     /// With the record that admitted it, which is the cut-off of its history.
     pub place: Option<(Place, Seq)>,
     pub rounds: Vec<Round>,
@@ -149,6 +152,10 @@ impl Turn {
         }
         let output = self.rounds.last()?.output.as_ref()?;
         (self.state() == State::Completed).then_some(output.text.as_str())
+    }
+
+    pub fn round_limit(&self) -> usize {
+        if self.visit.is_some() { limits::ROUNDS_IN_WORKSPACE } else { limits::ROUNDS_PER_TURN }
     }
 
     pub fn model(&self) -> Option<&ModelName> {

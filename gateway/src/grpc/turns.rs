@@ -3,6 +3,7 @@ use cos_engine::{
     ids::{MessageNumber, TurnId},
     refusal::Error,
     turn::{Origin, Turn},
+    workspace::Mode,
 };
 use cos_proto::v1::{self, turns_server::Turns};
 use cos_replay::source::TurnName;
@@ -20,10 +21,14 @@ impl Turns for Grpc {
             v1::Origin::Voice => Origin::Voice,
             v1::Origin::Touch => Origin::Touch,
         };
-        let v1::SubmitRequest { text, idempotency_key, conversation, wait, model, .. } = request;
+        let mode = if request.mode() == v1::WorkspaceMode::Edit { Mode::Edit } else { Mode::Ask };
+        let v1::SubmitRequest { text, idempotency_key, conversation, wait, model, workspace, .. } = request;
         self.reply(
             self.runtime
-                .submit(&caller, Submit { text, idempotency_key, conversation, origin, wait, model })
+                .submit(
+                    &caller,
+                    Submit { text, idempotency_key, conversation, origin, wait, model, workspace, mode },
+                )
                 .await,
         )
     }

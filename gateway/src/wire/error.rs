@@ -97,6 +97,8 @@ fn refusal_code(refusal: &Refusal) -> Code {
         }
         BadView(_) | BadBattery => Code::InvalidArgument,
         UnknownView => Code::NotFound,
+        UnknownWorkspace(_) => Code::NotFound,
+        ModeWithoutWorkspace => Code::InvalidArgument,
         JobGenerationActive(_) | JobGenerationOutOfOrder(_) | MessageEraMismatch => Code::FailedPrecondition,
         UnknownCode => Code::PermissionDenied,
         ForeignCursor => Code::OutOfRange,

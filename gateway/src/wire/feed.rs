@@ -110,6 +110,7 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
         | CallDropped { call, .. }
         | CallAbandoned { call } => Change::CallChanged(receipt(turn, *call, turn.call(*call)?)),
         Framed { .. } | CancelRequested { .. } | CallRejected { .. } | CheckStarted { .. } => return None,
+        Situated { .. } => return None,
         Labelled { .. } | Briefed { .. } | Relayed { .. } | Tagged { .. } | Directed { .. } => return None,
     })
 }

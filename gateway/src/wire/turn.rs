@@ -4,6 +4,7 @@ use cos_engine::{
     policy::Finding,
     ports::model::Usage,
     turn::{Call, Origin, State, Status, Turn},
+    workspace::Mode,
 };
 use cos_proto::v1;
 
@@ -30,6 +31,8 @@ pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
         held: turn.is_held && turn.ended.is_none(),
         parked: turn.is_parked && turn.ended.is_none(),
         tainted: turn.tainted,
+        workspace: text(turn.visit.as_ref().map(|visit| &visit.workspace)),
+        mode: turn.visit.as_ref().map_or(v1::WorkspaceMode::Unspecified, |visit| mode(visit.mode)).into(),
         forgotten: request.is_none(),
         usage: usage(turn.rounds.iter().filter_map(|round| round.usage)),
         accepted_at: accepted.map(|accepted| timestamp(accepted.time)),
@@ -83,6 +86,13 @@ fn state(state: State) -> v1::TurnState {
         State::Completed => v1::TurnState::Completed,
         State::Failed => v1::TurnState::Failed,
         State::Cancelled => v1::TurnState::Cancelled,
+    }
+}
+
+fn mode(mode: Mode) -> v1::WorkspaceMode {
+    match mode {
+        Mode::Ask => v1::WorkspaceMode::Ask,
+        Mode::Edit => v1::WorkspaceMode::Edit,
     }
 }
 

@@ -153,6 +153,7 @@ impl Tracer {
             | FellBack { .. }
             | Framed { .. }
             | CallGated { .. }
+            | Situated { .. }
             | CallApproved { .. }
             | CallRejected { .. }
             | CallDropped { .. }

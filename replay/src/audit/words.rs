@@ -130,6 +130,7 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
         Directed { wanted: Wanted::Named(name) } => format!("its client asked for {name}"),
         FellBack { fallback } => format!("goes on with another model, because {fallback}"),
         Framed { frame } => of_frame(frame),
+        Situated { visit } => format!("works in the workspace {}, in {} mode", visit.workspace, visit.mode),
         Parked {} => "is parked, because cos kept stopping while it ran".into(),
         Held {} => "waits, because actions are halted".into(),
         Recovered {} => "waits for a review, because the log may have lost some of it".into(),

@@ -7,7 +7,7 @@ use cos_engine::{
     event::Event,
     ids::{Hash, TurnId},
     keys::Keys,
-    limits::{CALLS_PER_ROUND, ROUNDS_PER_TURN},
+    limits::{CALLS_PER_ROUND, ROUNDS_IN_WORKSPACE, ROUNDS_PER_TURN},
     log::{
         At, LogError,
         frames::{Frame, Frames},
@@ -173,6 +173,9 @@ impl Reading {
         let was_open = left.is_some();
         match event {
             turn::Event::RoundFinished { .. } => *left = left.and_then(|left| left.checked_sub(1)),
+            turn::Event::Situated { .. } if *left == Some(ROUNDS_PER_TURN) => {
+                *left = Some(ROUNDS_IN_WORKSPACE)
+            }
             turn::Event::Ended { .. } => *left = None,
             _ => {}
         }

@@ -7,7 +7,6 @@ mod chatml;
 mod checkpoint;
 mod decoder;
 mod provider;
-mod reply;
 mod sampler;
 mod session;
 mod source;

@@ -9,12 +9,11 @@ use super::{
     chatml,
     checkpoint::Checkpoint,
     decoder::Decoder,
-    reply::Reply,
     sampler::{self, DEFAULT_TEMPERATURE},
     unavailable,
     vocabulary::Vocabulary,
 };
-use crate::limits::embedded::REPLY_TOKENS;
+use crate::{limits::embedded::REPLY_TOKENS, reply::Reply};
 
 /// Whoever waits for a reply.
 pub trait Listener {

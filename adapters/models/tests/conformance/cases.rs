@@ -49,7 +49,7 @@ async fn ask(model: &dyn Model, prompt: &Prompt) -> Result<Completion, ModelErro
     Ok(completion)
 }
 
-async fn outcomes(subject: &impl Subject, plays: Vec<Play>) -> Vec<Result<Completion, ModelError>> {
+pub async fn outcomes(subject: &impl Subject, plays: Vec<Play>) -> Vec<Result<Completion, ModelError>> {
     let count = plays.len();
     let stage = subject.stage(plays).await;
     let mut outcomes = Vec::new();

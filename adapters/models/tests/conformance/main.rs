@@ -1,13 +1,17 @@
 //! What holds for every provider. To add one, implement `Subject` and name it in `conformance!` below.
 #![cfg(test)]
 
+mod agents;
 mod cases;
 mod servers;
 
 use std::{any::Any, sync::Arc};
 
 use async_trait::async_trait;
-use cos_engine::ports::model::{Model, ModelFault};
+use cos_engine::ports::{
+    agent::Cli,
+    model::{Model, ModelFault},
+};
 use cos_fixtures::model_server::{Answer, Api};
 
 #[async_trait]
@@ -40,18 +44,21 @@ macro_rules! conformance {
         mod $name {
             use super::*;
 
-            conformance!(@cases $subject;
-                a_stream_split_anywhere_gives_the_same_completion
-                a_stream_ended_anywhere_is_never_a_completion
-                an_error_after_a_good_start_fails_the_reply
-                a_stall_ends_in_an_error_after_the_text_so_far
-                parallel_calls_stay_apart_and_their_results_are_accepted
-                a_reply_cut_by_the_output_limit_makes_no_call
-                refusals_are_told_apart
-                a_history_that_other_providers_made_is_accepted
-            );
+            conformance!(@untruncated $subject);
+            conformance!(@cases $subject; a_reply_cut_by_the_output_limit_makes_no_call);
         }
     )*};
+    (@untruncated $subject:expr) => {
+        conformance!(@cases $subject;
+            a_stream_split_anywhere_gives_the_same_completion
+            a_stream_ended_anywhere_is_never_a_completion
+            an_error_after_a_good_start_fails_the_reply
+            a_stall_ends_in_an_error_after_the_text_so_far
+            parallel_calls_stay_apart_and_their_results_are_accepted
+            refusals_are_told_apart
+            a_history_that_other_providers_made_is_accepted
+        );
+    };
     (@cases $subject:expr; $($case:ident)*) => {$(
         #[tokio::test]
         async fn $case() {
@@ -64,4 +71,18 @@ conformance! {
     openai: Api::OpenAi,
     anthropic: Api::Anthropic,
     ollama: Api::Ollama,
+    claude: Cli::Claude,
+}
+
+// These two never say that the output limit cut a reply.
+mod codex {
+    use super::*;
+
+    conformance!(@untruncated Cli::Codex);
+}
+
+mod cursor {
+    use super::*;
+
+    conformance!(@untruncated Cli::Cursor);
 }

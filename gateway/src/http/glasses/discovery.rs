@@ -5,7 +5,7 @@ use cos_actors::Runtime;
 use cos_engine::{
     endpoint::{Rights, Role},
     limits::{IDLE_MEETING, TICKET_LIFETIME},
-    ports::speech::Readiness,
+    ports::{agent::Cli, speech::Readiness},
 };
 use serde_json::{Value, json};
 
@@ -65,7 +65,8 @@ async fn models(State(runtime): State<Runtime>, Who(caller): Who) -> Reply {
         "source": "configuration", "refreshedAt": runtime.now().to_string(), "autoUpdates": false,
         "selectionPolicy": "configured", "options": slots::options(&runtime.status(&caller).await?),
         "serverInstanceId": server_instance(&runtime),
-        "cursorReady": false, "cursor": { "source": "none", "options": [] }, "ollamaReady": false,
+        "cursorReady": runtime.has_agent(Cli::Cursor),
+        "cursor": { "source": "none", "options": [] }, "ollamaReady": false,
         "displayStreamTicket": runtime.ticket(&caller),
     });
     Ok(Json(merged([models, flags(&runtime, caller.rights, runtime.hearing().await?)])))
@@ -79,7 +80,9 @@ fn flags(runtime: &Runtime, rights: Rights, hearing: Option<Readiness>) -> Value
     let records = rights.is_the_owner();
     let absent = json!({ "available": false, "reason": "not_supported" });
     let features = json!({
-        "claude": false, "codex": false, "cursor": false, "cos_pipeline": false, "voice": records,
+        "claude": runtime.has_agent(Cli::Claude), "codex": runtime.has_agent(Cli::Codex),
+        "cursor": runtime.has_agent(Cli::Cursor),
+        "cos_pipeline": false, "voice": records,
         "whisper": records && is_hearing, "promptRecovery": records, "meetingFinalization": records,
         "localFirstMeetings": records,
         "iphoneAsrCandidates": false, "liveCues": false, "transcriptionPolicy": "local-only",

@@ -17,6 +17,7 @@ mod pairing;
 mod query;
 mod questions;
 mod slots;
+mod workspaces;
 
 use std::fmt::Display;
 

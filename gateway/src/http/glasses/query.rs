@@ -20,7 +20,7 @@ use super::{
     hint,
     job::{Job, Step, session},
     limits::{QUERY_LETTERS, REFERENCE_LETTERS},
-    merged, numbers, slots,
+    merged, numbers, slots, workspaces,
 };
 use crate::{
     http::{
@@ -48,6 +48,9 @@ pub struct Asking {
     #[serde(default, deserialize_with = "hint")]
     global_msg_num: Option<u32>,
     message_era: Option<String>,
+    workspace: Option<String>,
+    #[serde(default, deserialize_with = "hint")]
+    cursor_execution_mode: Option<String>,
     #[serde(default, deserialize_with = "hint")]
     reference: Option<Reference>,
     attachment_ids: Option<Vec<IgnoredAny>>,
@@ -70,8 +73,16 @@ impl Asking {
             .session_id
             .filter(|it| !it.trim().is_empty())
             .unwrap_or_else(|| new_session(runtime, caller, job));
-        let model = self.model.clone().filter(|slot| runtime.knows_model(slot)).unwrap_or_default();
-        let submit = Submit { text, conversation, model, ..Submit::default() };
+        let wish = workspaces::Wish {
+            words: &text,
+            workspace: self.workspace,
+            slot: self.model.as_deref(),
+            execution_mode: self.cursor_execution_mode.as_deref(),
+        };
+        let (workspace, mode) = wish.destination(runtime.workspaces(caller).unwrap_or_default());
+        let names_model = |slot: &String| workspace.is_empty() && runtime.knows_model(slot);
+        let model = self.model.clone().filter(names_model).unwrap_or_default();
+        let submit = Submit { text, conversation, model, workspace, mode, ..Submit::default() };
         let number = self.global_msg_num.filter(|number| *number > 0).map(u64::from);
         let tag = Tag { job, era: numbers::era_named(self.message_era.as_deref()), number };
         let preferences =

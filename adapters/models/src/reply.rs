@@ -57,8 +57,7 @@ fn parse_call(json: &str) -> Result<ToolCall, ModelError> {
     }
 
     let Call { name, arguments } = serde_json::from_str(json).map_err(|_| {
-        let advice =
-            "The embedded model wrote a tool call that cannot be read. Ask again, or use a larger model.";
+        let advice = "The model wrote a tool call that cannot be read. Ask again, or use a larger model.";
         ModelError::new(ModelFault::Broken, advice)
     })?;
     Ok(ToolCall {
