@@ -1,12 +1,15 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
 const FILES: &[&str] = &[
+    "attachments",
     "audit",
     "control",
     "devices",
     "endpoints",
     "feed",
     "gates",
+    "gists",
+    "lanes",
     "meetings",
     "rules",
     "turns",

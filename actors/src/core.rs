@@ -1,6 +1,6 @@
 //! What every actor and effect shares, and how hand-offs find their way.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Instant};
 
 use actix::ArbiterHandle;
 use cos_engine::{
@@ -19,6 +19,7 @@ use cos_engine::{
         Clock,
         agent::Agents,
         filing::Filing,
+        media::Converter,
         model::Models,
         speech::{Codecs, Recogniser, Voiceprinter},
         tool::Toolbox,
@@ -38,8 +39,9 @@ use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    almanac::Almanac, captions::Captions, directory::Directory, drafts::Drafts, invitations::Invitations,
-    mail::Chain, offer::Offer, presence::Presence, registry::Registry, stored::Recent, workspaces::Visitors,
+    almanac::Almanac, attachments::Cabinet, captions::Captions, directory::Directory, drafts::Drafts,
+    invitations::Invitations, lanes::Shelf, mail::Chain, offer::Offer, presence::Presence,
+    registry::Registry, runtime::Gister, stored::Recent, workspaces::Visitors,
 };
 
 #[derive(Clone)]
@@ -50,6 +52,8 @@ pub struct Ports {
     pub agents: Option<Arc<dyn Agents>>,
     /// Absent in a process that only reads meetings.
     pub meetings: Option<MeetingPorts>,
+    /// Absent in a process that takes no attachments.
+    pub media: Option<Arc<dyn Converter>>,
 }
 
 #[derive(Clone)]
@@ -93,6 +97,10 @@ pub struct Core {
     pub meetings: Registry<Meeting>,
     pub voices: Registry<Voice>,
     pub audio: Audio,
+    pub cabinet: Cabinet,
+    /// With when its files were read.
+    pub lanes: Mutex<Option<(Instant, Arc<Shelf>)>>,
+    pub gister: Gister,
     pub captions: Captions,
     pub views: Registry<Views>,
     /// A copy of the views, since every new turn consults them.
@@ -138,6 +146,14 @@ impl Core {
     }
 
     pub fn deliver(self: &Arc<Self>, message: Message, cause: Option<Seq>, chain: Option<Chain>) {
+        // A turn and its lanes run in one process.
+        if let Message::Turn(
+            id,
+            turn::Command::Serve(_) | turn::Command::Recall { .. } | turn::Command::Report { .. },
+        ) = &message
+        {
+            self.adopt(Entity::Turn(*id));
+        }
         match message {
             Message::Turn(id, command) if self.runs(Entity::Turn(id)) => {
                 self.tell::<Turn>(id, command, cause, chain)
@@ -154,8 +170,14 @@ impl Core {
             }
             // A resume has to reach it, or it would still read as held.
             Message::Turn(id, command @ turn::Command::Proceed) => {
-                if let Err(Error::Log(cause)) = Driver::<Turn>::once(&*self.log, id, command, &self.context())
-                {
+                let once = |id, command| Driver::<Turn>::once(&*self.log, id, command, &self.context());
+                let told = once(id, command).and_then(|turn| match turn.state.report() {
+                    Some(Message::Turn(parent, report)) if !self.runs(Entity::Turn(parent)) => {
+                        once(parent, report)
+                    }
+                    _ => Ok(turn),
+                });
+                if let Err(Error::Log(cause)) = told {
                     self.report(&cause);
                 }
             }

@@ -37,6 +37,8 @@ pub struct Subscription {
     /// Only this meeting's events.
     pub meeting: Option<MeetingId>,
     pub captions: bool,
+    /// The turns of lanes too. Without it, only their parents tell of them.
+    pub lanes: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -251,6 +253,9 @@ impl Feed {
     }
 
     fn follows(&self, turn: Option<TurnId>) -> bool {
-        self.subscription.turn.is_none() || self.subscription.turn == turn
+        match self.subscription.turn {
+            None => self.subscription.lanes || !turn.is_some_and(TurnId::is_a_lanes),
+            followed => followed == turn,
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! and is all that a face needs: each method checks the caller's rights and returns only what is durable.
 
 mod almanac;
+mod attachments;
 mod captions;
 mod core;
 mod directory;
@@ -12,6 +13,7 @@ mod effects;
 mod feed;
 mod hosted;
 mod invitations;
+mod lanes;
 mod mail;
 mod numbering;
 mod offer;
@@ -30,10 +32,12 @@ pub use self::{
     directory::Caller,
     feed::{Delta, Feed, FeedItem, Start, Subscription},
     invitations::{Collection, Invitation},
+    lanes::LaneFile,
     presence::Device,
     runtime::{
-        Chat, DaySummary, GateAnswer, Gesture, MeetingCalendar, MeetingPage, NewChunk, NewMeeting, NewRule,
-        Repeats, Runtime, Said, Screen, Speaker, Status, Submit, Tap, ToolList, TurnPage, TurnQuery, Until,
+        Chat, DaySummary, GateAnswer, Gesture, GistOutcome, GistSource, LaneListing, MeetingCalendar,
+        MeetingPage, NewChunk, NewMeeting, NewRule, Repeats, Runtime, Said, Screen, Speaker, Status, Submit,
+        Tap, ToolList, TurnPage, TurnQuery, Until, UploadState, Variant,
     },
     stored::Stored,
     system::{SystemClock, SystemEntropy},

@@ -52,8 +52,10 @@ impl Core {
     }
 
     /// The messages that a request names. A client that keeps its own count means them by that.
+    /// A lane's task brings in none.
     pub fn recalls(&self, turn: &Turn) -> Result<Vec<Recall>, LogError> {
-        let Some(endpoint) = turn.accepted.as_ref().map(|accepted| &accepted.endpoint) else {
+        let Some(endpoint) = turn.accepted.as_ref().filter(|_| turn.mandate.is_none()).map(|it| &it.endpoint)
+        else {
             return Ok(Vec::new());
         };
         let find = |number| match turn.tag {

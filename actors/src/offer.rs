@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cos_engine::{
     ids::ToolName,
+    lane::Charter,
     limits,
     ports::tool::Tool,
     prompt::{Catalog, Outfit, Preamble},
@@ -41,10 +42,10 @@ impl Core {
         Ok(offer)
     }
 
-    fn outfit(&self, turn: &Turn) -> Outfit {
+    pub fn outfit(&self, turn: &Turn) -> Outfit {
         if let Some(visit) = &turn.visit {
             return visit.outfit();
         }
-        Outfit::default()
+        self.equip(turn, turn.charter().map_or_else(Outfit::default, Charter::outfit))
     }
 }

@@ -1,4 +1,5 @@
-//! Goes through the audio, to delete what has expired and to go on with any polish.
+//! Goes through the audio, to delete what has expired and to go on with any polish. Attachments
+//! that no turn took, and old gists, go too.
 //! A file whose meeting the log does not know is left alone.
 
 use std::{sync::Arc, time::Duration};
@@ -18,8 +19,17 @@ pub async fn run(core: Arc<Core>) {
         if let Err(cause) = sweep(&core).await {
             tracing::warn!("expired audio stays for now: {cause}");
         }
+        if let Err(cause) = sweep_files(&core).await {
+            tracing::warn!("expired attachments and gists stay for now: {cause}");
+        }
         tokio::time::sleep(SWEEP_INTERVAL).await;
     }
+}
+
+async fn sweep_files(core: &Arc<Core>) -> Result<(), Error> {
+    core.expire_attachments().await?;
+    let core = core.clone();
+    Ok(blocking(move || core.expire_gists()).await??)
 }
 
 async fn sweep(core: &Arc<Core>) -> Result<(), Error> {

@@ -63,6 +63,7 @@ fn the_paused_model_gets_the_next_round_of_its_turn_and_no_other() {
     let log = Arc::new(Log::open(&Layout::new(home.path()), Arc::new(SystemEntropy)).unwrap());
     let ports = Ports {
         agents: None,
+        media: None,
         meetings: None,
         clock: Arc::new(SystemClock),
         models: Arc::new(agent.clone()),

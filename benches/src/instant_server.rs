@@ -42,6 +42,7 @@ pub async fn start(home: PathBuf) -> Result<(Server, SocketAddr)> {
     };
     let ports = || Ports {
         agents: None,
+        media: None,
         meetings: None,
         clock: Arc::new(SystemClock),
         models: Arc::new(InstantModel::default()),

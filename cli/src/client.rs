@@ -5,8 +5,9 @@ use std::{error::Error as _, net::SocketAddr};
 use anyhow::{Context, Result};
 use cos_engine::endpoint::Token;
 use cos_proto::v1::{
-    self, audit_client::AuditClient, control_client::ControlClient, endpoints_client::EndpointsClient,
-    feed_client::FeedClient, gates_client::GatesClient, meetings_client::MeetingsClient,
+    self, attachments_client::AttachmentsClient, audit_client::AuditClient, control_client::ControlClient,
+    endpoints_client::EndpointsClient, feed_client::FeedClient, gates_client::GatesClient,
+    gists_client::GistsClient, lanes_client::LanesClient, meetings_client::MeetingsClient,
     rules_client::RulesClient, turns_client::TurnsClient, upkeep_client::UpkeepClient,
 };
 use tonic::{
@@ -18,7 +19,8 @@ use tonic::{
 
 use crate::home::Home;
 
-const MESSAGE_BYTES: usize = 64 << 20;
+/// Enough for the text of any attachment, which can be longer than its file.
+const MESSAGE_BYTES: usize = 256 << 20;
 
 type Link = InterceptedService<Channel, Bearer>;
 
@@ -59,6 +61,7 @@ impl Client {
     services!(turns: TurnsClient, gates: GatesClient, feed: FeedClient, control: ControlClient);
     services!(endpoints: EndpointsClient, audit: AuditClient, rules: RulesClient, upkeep: UpkeepClient);
     services!(meetings: MeetingsClient);
+    services!(attachments: AttachmentsClient, gists: GistsClient, lanes: LanesClient);
 
     pub async fn status(&self) -> Result<v1::Status, Status> {
         Ok(self.control().get_status(v1::GetStatusRequest {}).await?.into_inner())

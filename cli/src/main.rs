@@ -8,6 +8,7 @@ macro_rules! aside {
     }};
 }
 
+mod attach;
 mod client;
 mod commands;
 mod config;

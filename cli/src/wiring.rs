@@ -17,6 +17,7 @@ use cos_engine::{
     },
     redact::Redactor,
 };
+use cos_media::Media;
 use cos_models::HuggingFace;
 use cos_speech::{Whisper, audio::Formats, voiceprint::Voiceprints};
 use cos_tools::{Builtin, BuiltinConfig, McpConfig, NotesFiling, Tools};
@@ -66,6 +67,7 @@ impl Wiring {
             models: self.models,
             agents: self.agents,
             meetings: self.meetings,
+            media: std::env::current_exe().ok().map(|program| Arc::new(Media::new(program)) as _),
             tools: Arc::new(Tools::start(Builtin::new(self.builtin, redactor), self.servers)),
         }
     }

@@ -99,6 +99,7 @@ impl Alias {
     pub fn all_of(record: &Record) -> Result<Vec<Self>, LogError> {
         let header = &record.header;
         let lines = match (&header.entity, header.version) {
+            (Entity::Turn(id), _) if id.is_a_lanes() => [None; 2],
             (Entity::Turn(_), version) if version == Version(2) || !header.unfinished => {
                 match record.event(None)? {
                     turn::Event::Ended { .. } => [Some((Book::Endings, header.seq.0)), None],

@@ -83,6 +83,7 @@ hex_id!(
     /// A client's own name for a request.
     JobId, 16, "job id", "32 hex digits"
 );
+hex_id!(AttachmentId, 12, "attachment id", "24 hex digits");
 hex_id!(GateId, 8, "gate id", "16 hex digits");
 hex_id!(
     /// A keyed digest: it shows that two things are equal and, without the key, nothing else.
@@ -180,6 +181,23 @@ pub struct CallId {
     pub turn: TurnId,
     /// Counts the turn's calls from 0, over all its rounds.
     pub index: u16,
+}
+
+impl TurnId {
+    /// How the id of a lane's turn ends, so that whoever reads the stream can tell without loading it.
+    const LANE_MARK: [u8; 6] = [0x1a, 0x4e, 0x1a, 0x4e, 0x1a, 0x4e];
+
+    /// The digest counts, since a turn that a restore lost can come again and make other calls.
+    pub fn of_lane(call: CallId, digest: Digest) -> Self {
+        let hash = blake3::hash(&[&call.turn.0[..], &call.index.to_le_bytes(), &digest.0].concat());
+        let mut id: [u8; 16] = crate::keys::leading(hash.as_bytes());
+        id[16 - Self::LANE_MARK.len()..].copy_from_slice(&Self::LANE_MARK);
+        Self(id)
+    }
+
+    pub fn is_a_lanes(self) -> bool {
+        self.0.ends_with(&Self::LANE_MARK)
+    }
 }
 
 impl fmt::Display for CallId {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     ids::{MessageNumber, Seq},
     keys::Keys,
-    log::{LogError, Snapshot},
+    log::{Layout, LogError, Snapshot},
     ports::Entropy,
     record::{Append, Entity, Head, Record},
 };
@@ -19,6 +19,11 @@ pub trait Records {
     fn record(&self, seq: Seq) -> Result<Arc<Record>, LogError>;
 
     fn snapshot(&self, entity: &Entity) -> Result<Option<Snapshot>, LogError>;
+
+    /// Where the files are that its events name. A bundle has none.
+    fn home(&self) -> Option<&Layout> {
+        None
+    }
 
     /// The entity's records after `after`, up to its record at `newest`, oldest first.
     fn trail(&self, newest: Seq, after: Seq) -> Result<Vec<Arc<Record>>, LogError> {

@@ -6,7 +6,10 @@ use chacha20poly1305::{
 };
 
 use crate::{
-    ids::{ConversationId, Digest, EndpointId, Hash, KeyId, MeetingId, RuleId, ToolName, TurnId, VoiceId},
+    ids::{
+        AttachmentId, ConversationId, Digest, EndpointId, Hash, KeyId, MeetingId, RuleId, ToolName, TurnId,
+        VoiceId,
+    },
     ports::Entropy,
 };
 
@@ -70,6 +73,10 @@ impl Keys {
     /// Of a meeting that all the owner's devices know by one key.
     pub fn shared_meeting_id(&self, key: &str) -> MeetingId {
         MeetingId(self.hash(&["shared meeting", key]))
+    }
+
+    pub fn attachment_id(&self, endpoint: &EndpointId, key: &str) -> AttachmentId {
+        AttachmentId(self.hash(&["attachment", endpoint.as_str(), key]))
     }
 
     pub fn voice_id(&self, name: &str) -> VoiceId {

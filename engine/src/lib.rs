@@ -5,6 +5,7 @@
 
 pub mod alias;
 pub mod arguments;
+pub mod attachment;
 pub mod broker;
 pub mod codec;
 pub mod conversation;
@@ -13,10 +14,12 @@ pub mod device;
 pub mod driver;
 pub mod endpoint;
 pub mod event;
+pub mod gist;
 pub mod ids;
 pub mod intake;
 pub mod journal;
 pub mod keys;
+pub mod lane;
 pub mod limits;
 pub mod log;
 pub mod machine;

@@ -99,6 +99,34 @@ pub const INTERRUPTIONS_PER_ROUND: u8 = 8;
 /// The waits before each look of a check, since a sent folder can lag.
 pub const CHECK_DELAYS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(3)];
 
+pub const LANES: usize = 32;
+pub const LANE_FILE_BYTES: u64 = 64 * KIB as u64;
+pub const LANE_DESCRIPTION_BYTES: usize = 300;
+pub const LANES_PER_TURN: usize = 8;
+/// For one task, unless the lane's file says otherwise.
+pub const LANE_TOKENS: u64 = 400_000;
+
+pub const ATTACHMENT_BYTES: usize = 64 * MIB;
+pub const ATTACHMENTS_PER_TURN: usize = 5;
+pub const UPLOAD_PIECE_BYTES: usize = 8 * MIB;
+pub const UPLOAD_PIECES: usize = 1024;
+/// For one endpoint: files that no turn has yet, whole or not.
+pub const UNATTACHED_FILES: usize = 64;
+pub const UNATTACHED_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+pub const ATTACHMENT_PAGE_BYTES: usize = 12 * KIB;
+pub const PICTURES_IN_A_PROMPT: usize = 20;
+pub const TOOL_PICTURES_PER_CALL: usize = 5;
+
+pub const GIST_TEXT_LETTERS: usize = 12_000;
+pub const GIST_QUESTION_LETTERS: usize = 2_000;
+pub const GISTS_PER_DAY: u32 = 200;
+pub const GISTS_AT_ONCE: usize = 2;
+pub const GIST_PATIENCE: Duration = Duration::from_secs(30);
+/// After this many failures in a row, no gist is tried for the next.
+pub const GIST_FAILURES: u32 = 3;
+pub const GIST_PAUSE: Duration = Duration::from_secs(5 * 60);
+pub const GIST_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
 pub const TURN_TOKENS: u64 = 2_000_000;
 pub const DAY_COST_MICROS: u64 = 20_000_000;
 

@@ -42,7 +42,7 @@ impl Tally {
     }
 }
 
-/// A turn's line in the list of all turns.
+/// A turn's line in the list of all turns. A lane's has none.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listing {
     pub number: MessageNumber,
@@ -56,6 +56,9 @@ impl Listing {
     pub fn of(record: &Record) -> Result<Option<Self>, LogError> {
         let header = &record.header;
         let (&Entity::Turn(turn), Version(1)) = (&header.entity, header.version) else { return Ok(None) };
+        if turn.is_a_lanes() {
+            return Ok(None);
+        }
         let turn::Event::Accepted { number, conversation, utc_offset_minutes, .. } = record.event(None)?
         else {
             return Ok(None);

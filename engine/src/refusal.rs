@@ -2,7 +2,7 @@
 
 use crate::{
     endpoint::Role,
-    ids::{EndpointId, GateId, MeetingId, MessageNumber, RuleId, TurnId},
+    ids::{AttachmentId, EndpointId, GateId, MeetingId, MessageNumber, RuleId, TurnId},
     limits,
     log::LogError,
 };
@@ -109,6 +109,22 @@ pub enum Refusal {
     SpeechUnavailable(String),
     #[error("no voice can be taken from that: {0}")]
     BadRecording(String),
+    #[error("there is no attachment {0}; it may have expired or been forgotten, so send the file again")]
+    UnknownAttachment(AttachmentId),
+    #[error("{name} cannot be attached: {cause}")]
+    BadAttachment { name: String, cause: String },
+    #[error("attachment {0} is a document, and has no picture")]
+    NoPicture(AttachmentId),
+    #[error("a message has at most {} attachments", limits::ATTACHMENTS_PER_TURN)]
+    TooManyAttachments,
+    #[error("{} files wait for a message, which is the limit; use or release some", limits::UNATTACHED_FILES)]
+    TooManyUploads,
+    #[error("the next piece of this upload is number {0}; go on from there")]
+    ChunkOutOfOrder(u32),
+    #[error("{received} of this upload's {total} bytes have come; send the rest first")]
+    IncompleteUpload { received: u64, total: u64 },
+    #[error("today's {0} gists are used up; raise `budgets.gists_per_day` in config.toml for more")]
+    TooManyGists(u32),
     #[error("this cursor is from another history, such as the one before a restore; list the turns afresh")]
     ForeignCursor,
     #[error("cos was restored or repaired since; review it on the host, then run `cos resume` there")]

@@ -6,7 +6,7 @@
 use cos_engine::{
     event::Event,
     ids::{ModelName, Seq},
-    ports::model::{Model, Prompt, ToolCall},
+    ports::model::{Message, Model, Prompt, ToolCall},
     prompt::{self, History, Preamble},
     turn::{self, Turn},
 };
@@ -96,7 +96,11 @@ impl RecordedRound {
         model: &dyn Model,
         redact: impl Fn(&str) -> String,
     ) -> Result<(Answer, Divergence), ReplayError> {
-        let completion = model.complete(&self.prompt, &mut |_| {}).await.map_err(|mut error| {
+        let mut prompt = self.prompt.clone();
+        for messages in prompt.turns.iter_mut().filter(|_| !model.sees_images()) {
+            *messages = messages.iter().filter(|it| !matches!(it, Message::Image(_))).cloned().collect();
+        }
+        let completion = model.complete(&prompt, &mut |_| {}).await.map_err(|mut error| {
             error.message = redact(&error.message);
             ReplayError::Model { request: self.seq, error }
         })?;

@@ -1,6 +1,8 @@
 //! Carries out the engine's effects.
 
+mod attached;
 mod check;
+mod delegate;
 mod meeting;
 mod own_tools;
 mod round;

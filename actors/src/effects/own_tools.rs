@@ -46,7 +46,12 @@ fn read_message(core: &Core, permit: &Permit, reading: &Reading) -> Result<ToolO
     let (load, number) = (|id| Folded::<Turn>::load(&*core.log, id), MessageNumber(reading.number));
     let reader = load(permit.call().turn)?.state;
     let (accepted, intent) = reader.accepted.zip(reader.intent).ok_or(Refusal::UnknownTurn(reader.id))?;
-    let read = core.visible_message(&accepted.endpoint, number)?.ok_or(Refusal::UnknownNumber(number))?;
+    // A lane's turn has the number 0, and sees no other.
+    let read = match reader.mandate {
+        Some(_) => (number == accepted.number).then_some(reader.id),
+        None => core.visible_message(&accepted.endpoint, number)?,
+    };
+    let read = read.ok_or(Refusal::UnknownNumber(number))?;
     Ok(reading.page(&load(read)?.state, intent.excerpt_bytes as usize))
 }
 

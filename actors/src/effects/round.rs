@@ -101,11 +101,12 @@ impl Rounds {
             Some(model) => model,
             None => core.ports.models.choose(&turn.wish()).await?,
         };
-        budgets.check_price(&*model)?;
+        budgets.check_price_in(turn, &*model)?;
         core.ports.tools.ready().await;
         let offer = core.offer(turn).map_err(cannot_prompt)?;
         let plan = prompt::plan(&*core.log, &core.history, &offer.preamble, turn, &*model, background)
             .map_err(cannot_prompt)?;
+        core.note_sight(turn, &*model);
         self.seat.borrow_mut().planned = Some((model, offer));
         Ok(plan)
     }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use cos_engine::{
+    attachment::READ_TOOL,
     broker::{Broker, Dispatch, Permit},
     ids::Seq,
     journal::Journal,
+    lane::DELEGATE_TOOL,
     log::LogError,
     ports::tool::{Outcome, ToolOutcome},
     turn::{Command, Turn},
@@ -13,7 +15,7 @@ use cos_engine::{
 };
 use tokio::task::spawn_blocking;
 
-use super::{own_tools, unless_panicked};
+use super::{attached, delegate, own_tools, unless_panicked};
 use crate::{core::Core, mail::Chain};
 
 /// Redacting more than this would keep the other actors waiting.
@@ -22,7 +24,7 @@ const INLINE_RESULT_BYTES: usize = 32 << 10;
 pub(super) async fn run(core: Arc<Core>, dispatch: Dispatch, started: Option<Seq>) {
     let (id, attempt) = (dispatch.call, dispatch.attempt);
     let command = match outcome(&core, dispatch, started.unwrap_or_else(|| core.log.last())).await {
-        Ok(Some(outcome)) => Command::EndCall { call: id.index, attempt, outcome },
+        Ok(Some(command)) => command,
         Ok(None) => Command::Withhold { call: id.index, attempt },
         Err(cause) => return core.report(&cause),
     };
@@ -32,12 +34,10 @@ pub(super) async fn run(core: Arc<Core>, dispatch: Dispatch, started: Option<Seq
     stored.await.unwrap_or_default();
 }
 
-/// Nothing if the call was not dispatched.
-async fn outcome(
-    core: &Arc<Core>,
-    dispatch: Dispatch,
-    started: Seq,
-) -> Result<Option<ToolOutcome>, LogError> {
+/// What to tell the turn. Nothing if the call was not dispatched.
+async fn outcome(core: &Arc<Core>, dispatch: Dispatch, started: Seq) -> Result<Option<Command>, LogError> {
+    let (call, attempt) = (dispatch.call.index, dispatch.attempt);
+    let ended = |outcome| Ok(Some(Command::EndCall { call, attempt, outcome }));
     core.log.durable(started).await?;
     let tools = &core.ports.tools;
     if core.draining.run_until_cancelled(tools.reach(&dispatch.action.tool)).await.is_none() {
@@ -46,7 +46,7 @@ async fn outcome(
     let action = &dispatch.action;
     if tools.tools().iter().any(|tool| tool.name == action.tool && tool.traits != action.traits) {
         let text = "The tool's class was changed after this call was made, so it did not run. Make it again.";
-        return Ok(Some(ToolOutcome::trusted(Outcome::Failed, text)));
+        return ended(ToolOutcome::trusted(Outcome::Failed, text));
     }
 
     let asker = core.clone();
@@ -65,17 +65,23 @@ async fn outcome(
     else {
         return Ok(None);
     };
-    Ok(Some(self::dispatch(core, permit).await))
+    if *permit.tool() == DELEGATE_TOOL {
+        return Ok(Some(delegate::command(core, &permit, attempt)));
+    }
+    ended(self::dispatch(core, permit).await)
 }
 
 /// Runs a tool, and makes its outcome fit to store.
 pub(super) async fn dispatch(core: &Arc<Core>, permit: Permit) -> ToolOutcome {
+    if *permit.tool() == READ_TOOL {
+        return attached::read(core, &permit).await;
+    }
     if let Some(outcome) = own_tools::run(core, &permit).await {
         return outcome;
     }
     let crashed =
         || ToolOutcome::trusted(Outcome::Unknown, "The tool's adapter crashed, which is a bug in cos.");
-    let tools = &core.ports.tools;
+    let (tools, call) = (&core.ports.tools, permit.call());
     // An MCP server may have that name, where no workspace is configured.
     let outcome = match workspace::includes(permit.tool())
         && !tools.tools().iter().any(|it| it.name == *permit.tool())
@@ -83,7 +89,8 @@ pub(super) async fn dispatch(core: &Arc<Core>, permit: Permit) -> ToolOutcome {
         true => unless_panicked(core.run_in_workspace(permit)).await,
         false => unless_panicked(tools.run(permit)).await,
     };
-    let outcome = outcome.unwrap_or_else(crashed);
+    let mut outcome = outcome.unwrap_or_else(crashed);
+    attached::keep_pictures(core, call, &mut outcome).await;
     if outcome.text.len() <= INLINE_RESULT_BYTES {
         return core.intake().tool_outcome(outcome);
     }

@@ -52,7 +52,12 @@ impl<'a> Activity<'a> {
         let endpoints: HashSet<_> = endpoints.into_iter().collect();
         let mut activity =
             Self { log, endpoints: endpoints.clone(), ahead: BinaryHeap::new(), seen: HashSet::new() };
-        for turn in log.tally().unfinished.iter().filter(|entity| matches!(entity, Entity::Turn(_))) {
+        for turn in log
+            .tally()
+            .unfinished
+            .iter()
+            .filter(|entity| matches!(entity, Entity::Turn(id) if !id.is_a_lanes()))
+        {
             activity.ahead.push((log.head(turn)?.seq, None));
         }
         endpoints.into_iter().try_for_each(|endpoint| activity.queue_ending(endpoint, Seq::MAX))?;

@@ -2,6 +2,7 @@
 
 mod activity;
 mod aliases;
+mod attachments;
 mod captures;
 mod days;
 mod devices;
@@ -9,6 +10,8 @@ mod drafts;
 mod endpoints;
 mod forgetting;
 mod gates;
+mod gists;
+mod lanes;
 mod meetings;
 mod pairing;
 mod repeats;
@@ -43,10 +46,14 @@ use cos_engine::{
     view::Views,
 };
 
+pub(crate) use self::gists::Gister;
 pub use self::{
+    attachments::{UploadState, Variant},
     captures::MeetingCalendar,
     days::{Chat, DaySummary},
     gates::GateAnswer,
+    gists::{GistOutcome, GistSource},
+    lanes::LaneListing,
     meetings::{MeetingPage, NewChunk, NewMeeting, Until},
     repeats::{Repeats, Speaker},
     rules::NewRule,
@@ -56,6 +63,7 @@ pub use self::{
     views::{Gesture, Screen, Tap},
 };
 use crate::{
+    attachments::Cabinet,
     core::{Core, Ports, Scope, Settings},
     directory::Caller,
     feed,
@@ -99,6 +107,9 @@ impl Runtime {
             epochs: Epochs::new(log.format().log, &system.state),
             arbiter: Arbiter::current(),
             audio: Audio::new(log.layout()),
+            cabinet: Cabinet::new(log.layout()),
+            lanes: Default::default(),
+            gister: Default::default(),
             log,
             ports,
             settings,
@@ -237,6 +248,7 @@ impl Runtime {
                 core.ports.tools.problems().iter().map(|it| core.settings.redactor.redact(it).into()),
             );
             problems.extend(self.impossible_checks().into_iter().map(|it| it.reason));
+            problems.extend(self.bad_lane_files());
             for (is_saved, own) in meetings {
                 unsaved_meetings += usize::from(!is_saved);
                 problems.extend(own);
@@ -315,7 +327,7 @@ async fn note_cut_off_writes(core: &Arc<Core>) -> Result<(), Error> {
             let is_cut_off = match call.stage {
                 Stage::Running { .. } => call.is_write(),
                 Stage::Proposed | Stage::Checking => call.in_doubt,
-                Stage::Gated | Stage::Done(_) => false,
+                Stage::Gated | Stage::Delegated | Stage::Done(_) => false,
             };
             if let Some(action) = call.action().filter(|_| is_cut_off) {
                 let note =

@@ -2,6 +2,7 @@
 
 use cos_engine::{
     broker::{Broker, Concern, Gate},
+    driver::Folded,
     ids::{EndpointId, Seq, Time, TurnId},
     limits,
     log::LogError,
@@ -36,7 +37,9 @@ impl Runtime {
         let wait = submit.wait;
         let (id, mut submission) = self.submission(caller, submit)?;
         let meaning = match submission.request.0.clone() {
-            Some(request) if !self.is_stored(id)? => self.meaning(caller, &speaker, &request.text).await?,
+            Some(request) if submission.attachments.is_empty() && !self.is_stored(id)? => {
+                self.meaning(caller, &speaker, &request.text).await?
+            }
             _ => Meaning::Request,
         };
         let label = speaker.label;
@@ -60,7 +63,7 @@ impl Runtime {
         let mut resumed = None;
         if let Some((gate, reply)) = turn.relay.as_ref().and_then(|it| it.0.answer(turn.text())) {
             let gate = self.settled(reply.outcome(self.gate(caller, gate).await?)).await??;
-            resumed = gate.settlement.is_some().then_some(gate.call.turn);
+            resumed = gate.settlement.is_some().then(|| gate.root(&*self.core.log)).transpose()?;
         } else if let Some((Relay::Ambiguous(gates), reply)) = turn.relay.as_deref_mut()
             && let [(gate, _)] = gates[..]
             && let Some(arguments) = self.gate(caller, gate).await?.arguments(&*self.core.log)?
@@ -85,15 +88,21 @@ impl Runtime {
         };
 
         let newer = self.asked_after(caller, gate.opened);
+        let root = gate.root(&*self.core.log)?;
         let is_superseded =
-            newer.is_some() || self.has_turn(caller, label, gate.opened, |turn| turn.id != gate.call.turn)?;
+            newer.is_some() || self.has_turn(caller, label, gate.opened, |turn| turn.id != root)?;
         match bare.as_ref().zip(newer) {
             Some((bare, view)) if let Some(choice) = choose(&view, text, bare.is_yes) => return Ok(choice),
             None if is_superseded && bare.is_none() => return Ok(self.spoken_choice(caller, text)),
             _ => {}
         }
-        let is_clear =
-            !is_superseded && !self.may_be_a_repeat(caller, speaker, text, &gate.turn(&*self.core.log)?)?;
+        let is_clear = !is_superseded
+            && !self.may_be_a_repeat(
+                caller,
+                speaker,
+                text,
+                &Folded::<Turn>::load_until(&*self.core.log, root, gate.opened)?.state,
+            )?;
         Ok(self.relay(caller, &gates, bare.is_some_and(|it| it.is_yes), is_clear))
     }
 

@@ -1,7 +1,9 @@
 use std::collections::HashMap;
 
 use cos_engine::{
+    attachment::READ_TOOL,
     ids::ToolName,
+    lane::DELEGATE_TOOL,
     policy::Stance,
     ports::tool::{Class, Tool, Unbound},
     prompt::Catalog,
@@ -27,9 +29,13 @@ impl Runtime {
             let stance = settings.policy.stance(&tool.name, tool.traits.class);
             (tool, stance)
         }));
+        let stance = settings.policy.stance(&DELEGATE_TOOL, Class::Read);
+        bound.extend(self.core.shelf().delegate.clone().map(|tool| (tool, stance)));
         let mut unbound = toolbox.unbound();
         let is_known = |name: &ToolName| {
-            bound.iter().any(|(it, _)| it.name == *name) || unbound.iter().any(|it| it.name == *name)
+            *name == READ_TOOL
+                || bound.iter().any(|(it, _)| it.name == *name)
+                || unbound.iter().any(|it| it.name == *name)
         };
         let reason = "config.toml names it under [tools], and no source offers it; check the spelling";
         let misspelt: Vec<_> = settings.policy.tools.keys().filter(|name| !is_known(name)).cloned().collect();

@@ -1,8 +1,8 @@
-use std::ops::ControlFlow;
+use std::{collections::HashSet, ops::ControlFlow};
 
 use cos_engine::{
     driver::Folded,
-    ids::{MessageNumber, TurnId},
+    ids::{AttachmentId, MessageNumber, TurnId},
     intake::{self, Utterance},
     journal::Journal,
     limits,
@@ -17,6 +17,9 @@ use cos_engine::{
 
 use super::{Runtime, blocking};
 use crate::directory::Caller;
+
+/// The text of a request that has only attachments.
+const WORDLESS: &str = "Look at what is attached, and say what matters in it.";
 
 #[derive(Debug, Clone, Default)]
 pub struct Submit {
@@ -33,6 +36,8 @@ pub struct Submit {
     /// Empty for an ordinary turn.
     pub workspace: String,
     pub mode: Mode,
+    /// With any, the text may be empty.
+    pub attachments: Vec<AttachmentId>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -57,18 +62,17 @@ impl Runtime {
         self.accept(caller, id, submission, wait).await
     }
 
-    pub(super) fn submission(
-        &self,
-        caller: &Caller,
-        submit: Submit,
-    ) -> Result<(TurnId, Submission), Refusal> {
+    pub(super) fn submission(&self, caller: &Caller, submit: Submit) -> Result<(TurnId, Submission), Error> {
         let core = &self.core;
         let (workspace, mode) = match (submit.workspace.trim(), submit.mode) {
-            ("", Mode::Edit) => return Err(Refusal::ModeWithoutWorkspace),
+            ("", Mode::Edit) => return Err(Refusal::ModeWithoutWorkspace.into()),
             ("", mode) => (None, mode),
             (name, mode) => (Some(self.workspace(caller, name)?), mode),
         };
-        let Submit { text, idempotency_key, conversation, origin, model, .. } = submit;
+        let Submit { text, idempotency_key, conversation, origin, model, mut attachments, .. } = submit;
+        let mut seen = HashSet::new();
+        attachments.retain(|id| seen.insert(*id));
+        let text = if text.trim().is_empty() && !attachments.is_empty() { WORDLESS.into() } else { text };
         let conversation = match workspace.filter(|_| conversation.trim().is_empty()) {
             Some(workspace) => workspace::conversation(&workspace.name),
             None => conversation,
@@ -81,6 +85,9 @@ impl Runtime {
         if let Some(workspace) = workspace {
             submission = core.intake().visiting(submission, workspace, mode);
         }
+        let attachments =
+            attachments.iter().take(limits::ATTACHMENTS_PER_TURN + 1).map(|id| self.attachment(caller, *id));
+        let submission = core.intake().attach(submission, attachments.collect::<Result<_, _>>()?)?;
         Ok((id, Submission { news: core.screens.lock().news(&caller.author()), ..submission }))
     }
 
@@ -107,6 +114,9 @@ impl Runtime {
     /// It is not durable yet. If a crash keeps the views from hearing that their news was told, it is told twice.
     pub(super) async fn start_turn(&self, id: TurnId, submission: Submission) -> Result<(), Error> {
         let (core, has_news) = (&self.core, !submission.news.is_empty());
+        if !submission.attachments.is_empty() && !self.is_stored(id)? {
+            core.mark_attached(submission.attachments.iter().map(|it| it.filed.id).collect(), id).await?;
+        }
         core.adopt(Entity::Turn(id));
         core.command::<Turn>(id, Command::Submit(submission)).await?;
         if has_news {

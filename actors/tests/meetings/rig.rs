@@ -81,6 +81,7 @@ impl Rig {
         };
         let ports = Ports {
             agents: None,
+            media: None,
             clock: self.clock.clone(),
             models: Arc::new(self.model.clone()),
             tools: Arc::new(InstantTool::default()),

@@ -1,5 +1,6 @@
 use std::{
     io::{self, IsTerminal, Read},
+    path::PathBuf,
     process::ExitCode,
 };
 
@@ -10,6 +11,7 @@ use cos_proto::v1;
 
 use super::workspace::InWorkspace;
 use crate::{
+    attach,
     follow::follow,
     home::Home,
     hosting::Purpose,
@@ -22,6 +24,9 @@ pub struct Ask {
     /// What to ask; `-` reads it from standard input
     #[arg(required = io::stdin().is_terminal())]
     text: Vec<String>,
+    /// A file to ask about: text, Markdown, CSV, JSON, PDF, a photo or a video. Up to five
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
     /// An idempotency key: asking again with it gives the same turn
     #[arg(long)]
     key: Option<String>,
@@ -56,7 +61,8 @@ impl Ask {
         }
         Session::run(home, Purpose::RunTurns, out, async |session| {
             ensure!(!(self.no_wait && session.is_temporary()), no_server);
-            let turn = submit(session, text, self.key, &self.setting).await?;
+            let attachments = attach::upload_all(session, &self.attach).await?;
+            let turn = submit(session, text, attachments, self.key, &self.setting).await?;
             if !self.no_wait {
                 return follow(session, out, turn).await;
             }
@@ -71,11 +77,13 @@ impl Ask {
 pub async fn submit(
     session: &mut Session,
     text: String,
+    attachment_ids: Vec<String>,
     key: Option<String>,
     setting: &Setting,
 ) -> Result<v1::Turn> {
     let request = v1::SubmitRequest {
         text,
+        attachment_ids,
         idempotency_key: key
             .filter(|key| !key.is_empty())
             .unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),

@@ -2,13 +2,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use cos_engine::{ids::EndpointId, limits};
+use cos_engine::{ids::EndpointId, limits, refusal::Refusal};
 use cos_proto::v1::{ListTurnsRequest, Turn, TurnState};
 use tonic::Status;
 
 use super::ask::{Setting, submit};
 use crate::{
-    client,
+    attach, client,
     follow::follow,
     home::Home,
     hosting::Purpose,
@@ -16,6 +16,8 @@ use crate::{
     session::Session,
     show::{self, Out, safe},
 };
+
+const ATTACH: &str = "/attach ";
 
 #[derive(Args)]
 pub struct Chat {
@@ -31,12 +33,26 @@ impl Chat {
                 self.carry_on(session, out).await?;
             }
             let keyboard = Keyboard::new()?;
-            let mut status = ExitCode::SUCCESS;
+            let (mut status, mut attached) = (ExitCode::SUCCESS, Vec::new());
             loop {
                 match keyboard.message(if out.is_interactive() { "> " } else { "" }).await? {
                     Typed::Line(line) if matches!(line.trim(), "/quit" | "/exit") => break,
+                    Typed::Line(line) if line.trim().starts_with(ATTACH) => {
+                        if let Err(cause) =
+                            add_file(session, &line.trim()[ATTACH.len()..], &mut attached).await
+                        {
+                            aside!("Not attached: {}.", safe::text(&client::explain(&cause)));
+                            // A script's next line would be a question about a file that is not there.
+                            if !out.is_interactive() {
+                                return Ok(ExitCode::FAILURE);
+                            }
+                        }
+                    }
                     Typed::Line(line) if !line.trim().is_empty() => {
-                        if self.say(session, out, line).await? != ExitCode::SUCCESS && !out.is_interactive() {
+                        if self.say(session, out, line, std::mem::take(&mut attached)).await?
+                            != ExitCode::SUCCESS
+                            && !out.is_interactive()
+                        {
                             status = ExitCode::FAILURE;
                         }
                     }
@@ -72,8 +88,14 @@ impl Chat {
         Ok(())
     }
 
-    async fn say(&self, session: &mut Session, out: Out, text: String) -> Result<ExitCode> {
-        let status = match submit(session, text, None, &self.setting).await {
+    async fn say(
+        &self,
+        session: &mut Session,
+        out: Out,
+        text: String,
+        attached: Vec<String>,
+    ) -> Result<ExitCode> {
+        let status = match submit(session, text, attached, None, &self.setting).await {
             Ok(turn) => follow(session, out, turn).await?,
             // One refused message does not end the conversation.
             Err(refusal) if refusal.is::<Status>() && !client::is_disconnect(&refusal) => {
@@ -87,6 +109,13 @@ impl Chat {
         }
         Ok(status)
     }
+}
+
+async fn add_file(session: &mut Session, path: &str, attached: &mut Vec<String>) -> Result<()> {
+    anyhow::ensure!(attached.len() < limits::ATTACHMENTS_PER_TURN, Refusal::TooManyAttachments);
+    attached.push(attach::upload(session, &attach::pasted_path(path)).await?);
+    aside!("It goes with your next message.");
+    Ok(())
 }
 
 async fn greet(session: &mut Session) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod answer;
 mod ask;
+mod attachment;
 mod audit;
 mod backup;
 mod cancel;
@@ -10,7 +11,9 @@ mod endpoint;
 mod export;
 mod forget;
 mod gates;
+mod gist;
 mod halt;
+mod lanes;
 mod mcp;
 mod meeting;
 mod models;
@@ -66,6 +69,12 @@ pub enum Command {
     Tools,
     /// List the models that can answer, and say why any cannot
     Models(models::Models),
+    /// List the lanes, and say why any is not on offer
+    Lanes,
+    /// Print an attachment's text, or save its picture
+    Attachment(attachment::Attachment),
+    /// Sum up a reply or a meeting in three lines
+    Gist(gist::Gist),
     /// Print the words of an audio file
     Transcribe(transcribe::Transcribe),
     /// Stop a turn
@@ -107,6 +116,8 @@ pub enum Command {
     Restore(restore::Restore),
     /// Erase what was said and done in a turn, a conversation or a meeting, or before a date
     Forget(forget::Forget),
+    #[command(name = cos_media::worker::COMMAND, hide = true)]
+    ConvertAttachment,
     #[command(name = sled_reader::COMMAND, hide = true)]
     ReadSled { what: String, folder: PathBuf },
 }
@@ -126,6 +137,10 @@ impl Command {
             Self::Rule(rule) => rule.run(home, out).await,
             Self::Tools => tools::run(home, out).await,
             Self::Models(models) => models.run(home, out).await,
+            Self::Lanes => lanes::run(home, out).await,
+            Self::Attachment(attachment) => attachment.run(home, out).await,
+            Self::Gist(gist) => gist.run(home, out).await,
+            Self::ConvertAttachment => Ok(cos_media::worker::serve().map(|()| ExitCode::SUCCESS)?),
             Self::Transcribe(transcribe) => transcribe.run(home, out).await,
             Self::Cancel(cancel) => cancel.run(home, out).await,
             Self::Halt => halt::halt(home, out).await,

@@ -32,6 +32,7 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
             "unfinished_turns": status.unfinished_turns,
             "open_gates": status.open_gates,
             "unsaved_meetings": status.unsaved_meetings,
+            "lanes": Vec::from_iter(status.lanes.iter().map(show::status::lane_json)),
             "halted": status.halted,
             "halt_reason": given(&status.halt_reason),
             "under_review": status.under_review,
@@ -45,6 +46,7 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
         lines.extend(
             (status.unsaved_meetings > 0).then(|| format!("Unsaved meetings: {}.", status.unsaved_meetings)),
         );
+        lines.extend(status.lanes.iter().map(show::status::lane));
         lines.extend(given(&model.name).map(|name| format!("{name} answers.")));
         lines.extend(given(&model.plan).map(|name| format!("{name} plans.")));
         lines.extend(given(&model.notice).map(Into::into));

@@ -46,7 +46,8 @@ impl Verify {
         let lacks_expected = self.expect.is_some() && verdict.expected_seq == 0;
         let json = || {
             json!({
-                "ok": verdict.problems.is_empty() && !lacks_expected,
+                "ok": verdict.problems.is_empty() && verdict.attachment_problems.is_empty() && !lacks_expected,
+                "attachment_problems": upkeep::problems_json(&verdict.attachment_problems),
                 "seq": head.seq,
                 "head": head.hash,
                 "problems": upkeep::problems_json(&verdict.problems),
@@ -58,6 +59,9 @@ impl Verify {
         out.print(json, || describe(&verdict, &head))?;
         if let Some(first) = verdict.problems.first() {
             bail!("the log is damaged: {}. Run `cos repair`", first.text);
+        }
+        if let Some(first) = verdict.attachment_problems.first() {
+            bail!("{}. Copy it from a backup, or `cos forget` its turn", first.text);
         }
         if lacks_expected {
             bail!(
@@ -78,7 +82,8 @@ fn verify_bundle(file: &Path, out: Out) -> Result<ExitCode> {
 }
 
 fn describe(verdict: &v1::Verdict, head: &v1::Head) -> String {
-    let mut lines: Vec<_> = upkeep::findings(&verdict.problems).collect();
+    let mut lines: Vec<_> =
+        upkeep::findings(&verdict.problems).chain(upkeep::findings(&verdict.attachment_problems)).collect();
     lines.push(match verdict.problems.is_empty() {
         true => format!("The chain is whole. Its head is {}.", upkeep::head(head)),
         false => format!("Between them, the copies give a whole chain up to {}.", upkeep::head(head)),

@@ -54,6 +54,7 @@ pub(super) struct Budgets {
     turn: AllowanceKeys,
     day: AllowanceKeys,
     agents: BTreeMap<String, Spanned<AllowanceKeys>>,
+    gists_per_day: Option<u32>,
 }
 
 #[derive(Default, Clone, Copy, Deserialize)]
@@ -135,7 +136,7 @@ impl Config {
     }
 
     fn budgets(&self) -> Result<policy::Budgets> {
-        let Budgets { turn, day, agents } = &self.keys.budgets;
+        let Budgets { turn, day, agents, gists_per_day } = &self.keys.budgets;
         let agent = |(name, keys): (&String, &Spanned<AllowanceKeys>)| {
             let endpoint = name.parse().map_err(|problem| self.source.fault(keys.span(), problem))?;
             Ok((endpoint, keys.get_ref().allowance()))
@@ -147,6 +148,7 @@ impl Config {
             (ModelName::from(model.as_str()), price)
         };
         Ok(policy::Budgets {
+            gists_per_day: *gists_per_day,
             turn: turn.allowance(),
             day: day.allowance(),
             agents: agents.iter().map(agent).collect::<Result<_>>()?,

@@ -13,6 +13,7 @@ pub fn json(gate: &Gate) -> Value {
         "tool": gate.tool,
         "class": word(gate.class().as_str_name(), "TOOL_CLASS_"),
         "arguments": json_value(&gate.arguments_json),
+        "lane": given(&gate.lane),
         "edited": gate.edited,
         "reason": gate.reason,
         "tainted": gate.tainted,
@@ -34,7 +35,8 @@ pub fn card(gate: &Gate) -> String {
         return format!("{}\n> {}", gate.reason, safe::text(question).replace('\n', "\n> "));
     }
     safe::json(&format!(
-        "{}\n{} {:#}",
+        "{}{}\n{} {:#}",
+        given(&gate.lane).map(|lane| format!("From the {lane} lane. ")).unwrap_or_default(),
         gate.reason,
         gate.tool.escape_debug(),
         json_value(&gate.arguments_json)

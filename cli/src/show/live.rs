@@ -1,6 +1,7 @@
 //! A turn as it happens, at a terminal.
 
 use std::{
+    collections::HashSet,
     io::{self, Write},
     sync::Once,
     time::Duration,
@@ -21,6 +22,8 @@ pub struct Live {
     shown: usize,
     is_mid_line: bool,
     has_round: bool,
+    /// The receipts of lanes that are on the screen.
+    told: HashSet<(String, i32)>,
     has_model: bool,
     next_poll: Option<Instant>,
     download: Option<ProgressBar>,
@@ -83,6 +86,14 @@ impl Live {
                 if !matches!(call.status(), CallStatus::Pending | CallStatus::Waiting) =>
             {
                 aside!("{}", turn::receipt(&call));
+            }
+            Some(Change::TurnChanged(turn)) => {
+                for call in turn.receipts.iter().filter(|call| !call.lane.is_empty()) {
+                    let is_settled = !matches!(call.status(), CallStatus::Pending | CallStatus::Waiting);
+                    if is_settled && self.told.insert((call.call_id.clone(), call.status)) {
+                        aside!("{}", turn::receipt(call));
+                    }
+                }
             }
             Some(Change::ViewChanged(changed)) if let Some(text) = view::text(&changed) => {
                 self.pause()?;

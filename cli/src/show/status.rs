@@ -1,6 +1,22 @@
 //! What needs the owner's attention.
 
-use cos_proto::v1::Status;
+use cos_proto::v1::{LaneAtWork, Status};
+use serde_json::{Value, json};
+
+pub fn lane(lane: &LaneAtWork) -> String {
+    format!("Lane {} is {}: {}", lane.lane, lane_state(lane), lane.task)
+}
+
+pub fn lane_json(lane: &LaneAtWork) -> Value {
+    json!({
+        "lane": lane.lane, "turn_id": lane.turn_id, "parent_turn_id": lane.parent_turn_id,
+        "state": lane_state(lane), "task": lane.task,
+    })
+}
+
+fn lane_state(lane: &LaneAtWork) -> String {
+    super::word(lane.state().as_str_name(), "TURN_STATE_")
+}
 
 pub fn remarks(status: &Status) -> Vec<String> {
     let gates = (status.open_gates > 0)
@@ -17,6 +33,6 @@ pub fn halt(status: &Status) -> Option<String> {
 
 /// Turns that wait for no gate, with no server to run them.
 pub fn stranded(status: &Status) -> Option<&'static str> {
-    (status.temporary && status.unfinished_turns > status.open_gates)
+    (status.temporary && status.unfinished_turns > status.open_gates + status.lanes.len() as u32)
         .then_some("A turn is unfinished. `cos chat` or `cos serve` carries it on, and `cos turns` shows it.")
 }

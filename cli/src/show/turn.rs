@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cos_proto::v1::{CallStatus, Finding, Gate, Receipt, Turn, TurnState};
+use cos_proto::v1::{Attachment, AttachmentKind, CallStatus, Finding, Gate, Receipt, Turn, TurnState};
 use serde_json::{Value, json};
 
 use super::{Out, gate, given, json_time, json_value, safe, word};
@@ -24,6 +24,8 @@ pub fn json(turn: &Turn, gates: &[Gate]) -> Value {
             "rule_id": given(&receipt.rule_id),
             "edited": receipt.edited,
             "runs": receipt.runs,
+            "lane": given(&receipt.lane),
+            "lane_turn_id": given(&receipt.lane_turn_id),
         })
     };
     json!({
@@ -46,8 +48,23 @@ pub fn json(turn: &Turn, gates: &[Gate]) -> Value {
         "held": turn.held,
         "forgotten": turn.forgotten,
         "receipts": turn.receipts.iter().map(receipt).collect::<Vec<_>>(),
+        "attachments": turn.attachments.iter().map(attachment).collect::<Vec<_>>(),
+        "lane": given(&turn.lane),
+        "parent_turn_id": given(&turn.parent_turn_id),
         "gates": gates.iter().map(gate::json).collect::<Vec<_>>(),
         "accepted_at": json_time(turn.accepted_at),
+    })
+}
+
+pub fn attachment(attachment: &Attachment) -> Value {
+    json!({
+        "id": attachment.attachment_id,
+        "kind": word(attachment.kind().as_str_name(), "ATTACHMENT_KIND_"),
+        "name": attachment.name,
+        "media_type": attachment.media_type,
+        "bytes": attachment.bytes,
+        "pictures": attachment.pictures,
+        "size": (attachment.pictures > 0).then_some([attachment.width, attachment.height]),
     })
 }
 
@@ -77,7 +94,8 @@ pub fn receipt(receipt: &Receipt) -> String {
         CallStatus::Cancelled => "not run",
     };
     let rule = given(&receipt.rule_id).map(|rule| format!(", by rule {rule}")).unwrap_or_default();
-    format!("[{}: {status}{rule}]", given(&receipt.tool).unwrap_or("a tool").escape_debug())
+    let lane = given(&receipt.lane).map(|lane| format!("{lane} lane, ")).unwrap_or_default();
+    format!("[{lane}{}: {status}{rule}]", given(&receipt.tool).unwrap_or("a tool").escape_debug())
 }
 
 pub async fn gates_of(client: &Client, turn: &Turn) -> Result<Vec<Gate>> {
@@ -107,6 +125,9 @@ pub async fn outcome(client: &Client, out: Out, turn: &Turn) -> Result<ExitCode>
 pub fn ending(turn: &Turn) -> ExitCode {
     if turn.state() == TurnState::Completed {
         context(turn).for_each(|remark| aside!("[{}]", safe::text(&remark)));
+    }
+    for picture in turn.attachments.iter().filter(|it| it.kind() == AttachmentKind::Visual) {
+        aside!("[A picture. Save it: cos attachment {} -o picture.jpg]", picture.attachment_id);
     }
     remark(turn).inspect(|remark| aside!("{}", safe::text(remark)));
     match turn.state() {

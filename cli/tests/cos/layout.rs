@@ -8,7 +8,9 @@ use serde_json::Value;
 fn allowed(name: &str) -> &'static [&'static str] {
     match name {
         "cos-engine" | "cos-proto" => &[],
-        "cos-actors" | "cos-replay" | "cos-models" | "cos-speech" | "cos-tools" => &["cos-engine"],
+        "cos-actors" | "cos-replay" | "cos-media" | "cos-models" | "cos-speech" | "cos-tools" => {
+            &["cos-engine"]
+        }
         "cos-gateway" => &["cos-actors", "cos-engine", "cos-proto", "cos-replay"],
         "cos" => &[
             "cos-gateway",
@@ -16,6 +18,7 @@ fn allowed(name: &str) -> &'static [&'static str] {
             "cos-engine",
             "cos-proto",
             "cos-replay",
+            "cos-media",
             "cos-models",
             "cos-speech",
             "cos-tools",

@@ -58,6 +58,15 @@ pub enum Command {
         day: Day,
         spend: Spend,
     },
+    AskGist {
+        endpoint: EndpointId,
+        day: Day,
+    },
+    SpendOnGist {
+        endpoint: EndpointId,
+        day: Day,
+        spend: Spend,
+    },
     SpendOnMeeting {
         meeting: MeetingId,
         endpoint: EndpointId,
@@ -169,6 +178,13 @@ pub(super) fn decide(
             return Err(Refusal::UnknownRule(rule));
         }
         Command::RevokeRule { rule, by } => Decision::events([Event::RuleRevoked { rule }]).on_behalf_of(by),
+        Command::AskGist { endpoint, day } => match context.policy.budgets.gists_per_day() {
+            cap if broker.gists_on(day) >= cap => return Err(Refusal::TooManyGists(cap)),
+            _ => Decision::events([Event::GistAsked { day }]).on_behalf_of(endpoint),
+        },
+        Command::SpendOnGist { endpoint, day, spend } => {
+            Decision::events([Event::SpentOnGist { day, spend }]).on_behalf_of(endpoint)
+        }
         Command::SpendOnMeeting { meeting, endpoint, day, spend } => {
             Decision::events([Event::SpentOnMeeting { meeting, day, spend }]).on_behalf_of(endpoint)
         }

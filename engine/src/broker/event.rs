@@ -96,6 +96,14 @@ pub enum Event {
         day: Day,
         spend: Spend,
     },
+    /// It counts against the day's cap before the model is asked.
+    GistAsked {
+        day: Day,
+    },
+    SpentOnGist {
+        day: Day,
+        spend: Spend,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,6 +148,8 @@ impl Event {
             | Self::Resumed { .. }
             | Self::RuleAdded { .. }
             | Self::RuleRevoked { .. }
+            | Self::GistAsked { .. }
+            | Self::SpentOnGist { .. }
             | Self::SpentOnMeeting { .. } => None,
         }
     }

@@ -71,9 +71,10 @@ pub(super) fn evolve(broker: &mut Broker, header: &Header, event: Event) {
             );
         }
         Event::RuleRevoked { rule } => drop(broker.rules.remove(&rule)),
-        Event::Spent { day, spend, .. } | Event::SpentOnMeeting { day, spend, .. } => {
-            broker.ledger.add(day, endpoint(), spend)
-        }
+        Event::GistAsked { day } => broker.gists = Some((day, broker.gists_on(day).saturating_add(1))),
+        Event::Spent { day, spend, .. }
+        | Event::SpentOnGist { day, spend }
+        | Event::SpentOnMeeting { day, spend, .. } => broker.ledger.add(day, endpoint(), spend),
     }
 }
 

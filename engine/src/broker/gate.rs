@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     driver::Folded,
-    ids::{CallId, Digest, EndpointId, GateId, Seq, Time, ToolName},
+    ids::{CallId, Digest, EndpointId, GateId, Seq, Time, ToolName, TurnId},
     journal::Records,
     log::LogError,
     ports::tool::Traits,
@@ -178,6 +178,11 @@ impl Gate {
     /// Its turn, as that was when it opened.
     pub fn turn(&self, log: &dyn Records) -> Result<Turn, LogError> {
         Ok(Folded::<Turn>::load_until(log, self.call.turn, self.opened)?.state)
+    }
+
+    /// The turn that the owner knows it by, which for a lane's gate is the one that delegated.
+    pub fn root(&self, log: &dyn Records) -> Result<TurnId, LogError> {
+        Ok(if self.call.turn.is_a_lanes() { self.turn(log)?.root() } else { self.call.turn })
     }
 
     /// Its newest record.

@@ -33,7 +33,7 @@ use crate::{
     journal::Records,
     log::LogError,
     machine::{Context, Decision, Effect, Found, Machine, Message, Step},
-    policy::Ledger,
+    policy::{Day, Ledger},
     record::{Entity, Header},
     refusal::Refusal,
 };
@@ -60,6 +60,8 @@ pub struct Broker {
     pub denials: VecDeque<Time>,
     pub last_denied: Option<TurnId>,
     pub ledger: Ledger,
+    /// How many were asked for on the latest day that had any.
+    pub gists: Option<(Day, u32)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,6 +74,10 @@ pub enum Work {
 }
 
 impl Broker {
+    pub fn gists_on(&self, day: Day) -> u32 {
+        self.gists.filter(|(latest, _)| *latest >= day).map_or(0, |(_, count)| count)
+    }
+
     /// A gate as it stood after the record that opened or settled it, which may be long ago.
     pub fn gate_at(log: &dyn Records, seq: Seq) -> Result<Option<Gate>, LogError> {
         let (mut story, mut next) = (Vec::new(), Some(seq));

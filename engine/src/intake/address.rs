@@ -3,6 +3,7 @@
 use super::{Setting, own_words};
 use crate::{
     arguments::letters,
+    lane::DELEGATE_TOOL,
     ports::{model::Message, tool::Class},
     prompt,
 };
@@ -12,8 +13,11 @@ impl Setting<'_> {
     pub(super) fn gives(self, address: &str) -> bool {
         // A tool may give back what the model wrote in another case, or with other punctuation.
         let bare: String = letters(address).collect();
+        // A lane's task is a model's words, which outside text may have steered.
+        let is_the_owners =
+            self.turn.mandate.is_none() || self.turn.accepted.as_ref().is_some_and(|it| !it.tainted);
         let mut mentions = self.prompt.messages().filter_map(|message| match message {
-            Message::User { text } => names(own_words(text), address).then_some(true),
+            Message::User { text } => names(own_words(text), address).then_some(is_the_owners),
             Message::Tool { name, text, .. } => names(text, address).then(|| self.is_source(name, text)),
             Message::Image(_) => None,
             Message::Assistant { calls, .. } => calls
@@ -24,13 +28,13 @@ impl Setting<'_> {
         !bare.is_empty() && mentions.next().unwrap_or(false)
     }
 
-    /// A failure, or a write's result, is mostly its own arguments put together.
+    /// A failure, or a write's result, is mostly its own arguments put together. A lane's report is a model's.
     fn is_source(self, name: &str, result: &str) -> bool {
         let Some((tool, _)) = self.catalog.find(name) else { return false };
         let echoes =
             tool.name == prompt::READ_TOOL || self.policy.tools.get(&tool.name).is_some_and(|it| it.echoes);
         let may_be_the_models = echoes && (prompt::is_quoted(result) || tool.traits.class != Class::Read);
-        !may_be_the_models && !prompt::is_failure(result)
+        !may_be_the_models && tool.name != DELEGATE_TOOL && !prompt::is_failure(result)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Everything from outside passes here on its way to a turn: it is bounded, and its credentials are removed.
 
 mod address;
+mod attached;
 mod round;
 mod tag;
 mod visit;
@@ -77,6 +78,7 @@ impl Intake<'_> {
             tag: None,
             wanted: None,
             visit: None,
+            attachments: Vec::new(),
         };
         Ok((id, submission))
     }

@@ -92,7 +92,8 @@ impl Intake<'_> {
         }
 
         // A turn's budget is kept from its rounds' usage, so there the estimate has to stand in for it.
-        let usage = bill.reported.or((budgets.turn != Allowance::default()).then_some(bill.counted));
+        let has_budget = budgets.turn != Allowance::default() || setting.turn.mandate.is_some();
+        let usage = bill.reported.or(has_budget.then_some(bill.counted));
         let spend = Spend::from(bill.counted);
         let output = Output { text: self.redact(&text), calls: made, state };
         Ok(RoundResult { calls: proposals, objections, usage, spend, truncated, output: output.into() })

@@ -39,6 +39,18 @@ impl Layout {
         self.root.join("audio")
     }
 
+    pub fn attachments(&self) -> PathBuf {
+        self.root.join("attachments")
+    }
+
+    pub fn lanes(&self) -> PathBuf {
+        self.root.join("lanes")
+    }
+
+    pub fn gists(&self) -> PathBuf {
+        self.cache().join("gists")
+    }
+
     pub fn cache(&self) -> PathBuf {
         self.root.join("cache")
     }

@@ -4,6 +4,7 @@
 //! with everything else that is waiting. The trailer copies it to the archive and the index later.
 
 pub mod archive;
+mod attachments;
 mod audio;
 mod committer;
 mod error;
@@ -35,6 +36,7 @@ use self::{
     committer::Queue,
 };
 pub use self::{
+    attachments::Attachments,
     audio::Audio,
     error::{At, LogError},
     files::Layout,
@@ -180,6 +182,10 @@ impl Deref for Log {
 }
 
 impl Records for Log {
+    fn home(&self) -> Option<&Layout> {
+        Some(self.layout())
+    }
+
     fn keys(&self) -> Option<&Keys> {
         Some(&self.keys)
     }

@@ -26,10 +26,11 @@ pub struct Budgets {
     /// Each endpoint's own, a day.
     pub agents: HashMap<EndpointId, Allowance>,
     pub prices: HashMap<ModelName, Price>,
+    pub gists_per_day: Option<u32>,
 }
 
 /// What the owner has set. Where nothing is, the defaults of [`limits`] hold.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allowance {
     pub tokens: Option<u64>,
     pub cost_micros: Option<u64>,
@@ -71,19 +72,26 @@ impl Budgets {
     /// Whether `turn` may make another request. One that is under way is counted when it finishes.
     pub fn check(&self, ledger: &Ledger, turn: &Turn, now: Time) -> Result<(), ModelError> {
         let Some(accepted) = &turn.accepted else { return Ok(()) };
-        let own = turn
-            .rounds
-            .iter()
-            .filter_map(|round| round.usage)
-            .map(Spend::from)
-            .fold(Spend::default(), Add::add);
-        let usual = if turn.visit.is_some() { limits::TURN_TOKENS_IN_WORKSPACE } else { limits::TURN_TOKENS };
-        Allowance { tokens: self.turn.tokens.or(Some(usual)), ..self.turn }.check(
-            own,
-            "this turn",
-            "budgets.turn",
-        )?;
+        let spent = turn.delegations().map(|it| it.spend).fold(turn.own_spend(), Add::add);
+        self.of_a_turn(turn).check(spent, "this turn", "budgets.turn")?;
+        if let Some(budget) = turn.mandate.as_ref().and_then(|it| it.allowance.used_up_by(spent)) {
+            let message = format!(
+                "this lane has used up its budget of {budget}; raise `tokens` or `usd` in its file, or \
+                 `budgets.turn` in config.toml"
+            );
+            return Err(ModelError::new(ModelFault::OverBudget, message));
+        }
         self.check_day(ledger, &accepted.endpoint, Day::of(now, accepted.utc_offset_minutes))
+    }
+
+    /// With its lanes.
+    pub fn of_a_turn(&self, turn: &Turn) -> Allowance {
+        let usual = if turn.visit.is_some() { limits::TURN_TOKENS_IN_WORKSPACE } else { limits::TURN_TOKENS };
+        Allowance { tokens: self.turn.tokens.or(Some(usual)), ..self.turn }
+    }
+
+    pub fn gists_per_day(&self) -> u32 {
+        self.gists_per_day.unwrap_or(limits::GISTS_PER_DAY)
     }
 
     /// Whether any more may be spent today on behalf of `endpoint`.
@@ -100,7 +108,16 @@ impl Budgets {
 
     /// A budget in money that the owner has set cannot be kept for a model with no price.
     pub fn check_price(&self, model: &dyn Model) -> Result<(), ModelError> {
-        let mut allowances = [&self.turn, &self.day].into_iter().chain(self.agents.values());
+        self.check_price_with(None, model)
+    }
+
+    /// The same for a turn's round, since a lane has a budget of its own.
+    pub fn check_price_in(&self, turn: &Turn, model: &dyn Model) -> Result<(), ModelError> {
+        self.check_price_with(turn.mandate.as_ref().map(|mandate| &mandate.allowance), model)
+    }
+
+    fn check_price_with(&self, own: Option<&Allowance>, model: &dyn Model) -> Result<(), ModelError> {
+        let mut allowances = [&self.turn, &self.day].into_iter().chain(self.agents.values()).chain(own);
         let name = model.name();
         if allowances.all(|it| it.cost_micros.is_none()) || self.price(model).is_some() {
             return Ok(());
@@ -112,12 +129,19 @@ impl Budgets {
 }
 
 impl Allowance {
+    /// The limit that has been reached, in words.
+    fn used_up_by(self, spent: Spend) -> Option<String> {
+        match (self.tokens, self.cost_micros) {
+            (Some(tokens), _) if spent.tokens >= tokens => Some(format!("{tokens} tokens")),
+            (_, Some(cost)) if spent.cost_micros >= cost => {
+                Some(format!("${:.2}", cost as f64 / MICROS as f64))
+            }
+            _ => None,
+        }
+    }
+
     fn check(self, spent: Spend, whose: &str, key: &str) -> Result<(), ModelError> {
-        let budget = match (self.tokens, self.cost_micros) {
-            (Some(tokens), _) if spent.tokens >= tokens => format!("{tokens} tokens"),
-            (_, Some(cost)) if spent.cost_micros >= cost => format!("${:.2}", cost as f64 / MICROS as f64),
-            _ => return Ok(()),
-        };
+        let Some(budget) = self.used_up_by(spent) else { return Ok(()) };
         let message =
             format!("{whose} has used up its budget of {budget}; raise `{key}` in config.toml to go further");
         Err(ModelError::new(ModelFault::OverBudget, message))

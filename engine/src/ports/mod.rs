@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod filing;
 pub mod hub;
+pub mod media;
 pub mod model;
 pub mod process;
 pub mod speech;

@@ -4,6 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use jiff::tz::{Offset, TimeZone};
 
+use super::attached;
 use crate::{
     conversation::Summary,
     ids::{MessageNumber, Seq, TurnId},
@@ -33,6 +34,7 @@ pub struct Exchange {
     pub offered: Option<(Seq, Vec<u16>)>,
     /// It holds outside text.
     pub tainted: bool,
+    pub has_attachments: bool,
 }
 
 /// How much of each result is shown.
@@ -58,18 +60,20 @@ impl Cuts {
 
 impl Exchange {
     pub fn of(turn: &Turn) -> Self {
-        let shown = |cuts| {
+        let shown = |cuts: Cuts| {
             let mut messages = past(turn, cuts);
             for message in &mut messages {
                 if let Message::User { text } | Message::Assistant { text, .. } = message {
                     shorten(text);
                 }
             }
+            attached::add(turn, cuts.latest_bytes, &mut messages);
             Arc::<[Message]>::from(messages)
         };
         let messages = shown(Cuts::all(limits::EXCERPT_BYTES, turn.frame.pages));
+        let has_attachments = !turn.attachments.is_empty();
         let mut results = turn.calls.iter().flat_map(|call| &call.text);
-        let brief = match results.any(|text| text.len() > limits::BRIEF_RESULT_BYTES) {
+        let brief = match has_attachments || results.any(|text| text.len() > limits::BRIEF_RESULT_BYTES) {
             true => shown(Cuts::all(limits::BRIEF_RESULT_BYTES, true)),
             false => messages.clone(),
         };
@@ -83,6 +87,7 @@ impl Exchange {
             offered: turn.intent.as_ref().map(|intent| (intent.tools, intent.offered.clone())),
             // It may have repeated outside text from a turn that has since left the window.
             tainted: turn.tainted && !messages.is_empty(),
+            has_attachments,
             messages,
             brief,
         }
@@ -90,7 +95,9 @@ impl Exchange {
 
     /// Its words whole, and the start of each result.
     pub(super) fn in_full(turn: &Turn) -> Vec<Message> {
-        past(turn, Cuts::all(limits::BRIEF_RESULT_BYTES, true))
+        let mut messages = past(turn, Cuts::all(limits::BRIEF_RESULT_BYTES, true));
+        attached::add(turn, limits::EXCERPT_BYTES, &mut messages);
+        messages
     }
 }
 
@@ -151,6 +158,7 @@ pub(super) fn current(log: &dyn Records, turn: &Turn, cuts: Cuts) -> Result<Vec<
             text.insert_str(text.find('\n').unwrap_or_default(), &format!(" {words}"));
         }
     }
+    attached::add(turn, cuts.latest_bytes, &mut messages);
     Ok(messages)
 }
 

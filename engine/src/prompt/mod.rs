@@ -2,6 +2,7 @@
 //! from that record alone, when the round runs or years later.
 
 mod asides;
+mod attached;
 mod catalog;
 mod exchange;
 mod finder;
@@ -60,6 +61,7 @@ pub fn build(
     turns.reverse();
     turns.extend(recalled);
     turns.push(exchange::current(log, turn, Cuts::of(frame, intent.excerpt_bytes as usize))?.into());
+    attached::show_pictures(log, turn, &mut turns)?;
     Ok(Prompt {
         system: preamble.system.clone(),
         tools: preamble.shown(&intent.offered),

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::{
     BYTES_PER_TOKEN, Exchange, History, Preamble,
     asides::Asides,
+    attached,
     exchange::{self, Cuts},
     fair_share, size,
 };
@@ -138,7 +139,9 @@ fn frame(
 
 /// Gives how much is shown of each of the last round's results.
 fn cut_results(turn: &Turn, room: usize, frame: &mut Frame) -> usize {
-    let most = shrunk(limits::EXCERPT_BYTES, turn.setbacks.overflows).max(SMALLEST_EXCERPT_BYTES);
+    let most = shrunk(limits::EXCERPT_BYTES, turn.setbacks.overflows);
+    let (most, room) = attached::make_room(turn, most, room);
+    let most = most.max(SMALLEST_EXCERPT_BYTES);
     let length = |call: &Call| call.text.as_ref().map_or(0, |text| text.len());
     let share = |calls: &[Call], room| {
         fair_share(calls.iter().map(|call| length(call).min(most + 1)), room)

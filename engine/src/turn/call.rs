@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Flag, Flaw, Proposal};
+use super::{
+    Delegation,
+    event::{Flag, Flaw, Proposal},
+};
 use crate::{
     broker::{Action, Authority, Verdict},
     ids::{Digest, GateId, Seq, Time},
@@ -38,6 +41,8 @@ pub struct Call {
     /// The tool's last result, or the owner's reason for a denial.
     pub text: Option<Arc<String>>,
     pub tainted: bool,
+    /// Present if a lane carries it out.
+    pub delegation: Option<Box<Delegation>>,
     /// Its newest record.
     pub seq: Seq,
 }
@@ -52,6 +57,8 @@ pub enum Stage {
     },
     Checking,
     Done(Status),
+    /// A lane has it, in a turn of its own.
+    Delegated,
 }
 
 /// What became of a call. Clients show this, whatever the model claims.
@@ -113,6 +120,7 @@ impl Call {
             finding: None,
             text: None,
             tainted: false,
+            delegation: None,
             seq,
         }
     }
@@ -140,6 +148,10 @@ impl Call {
         matches!(self.stage, Stage::Done(_))
     }
 
+    pub fn has_waiting_lane(&self) -> bool {
+        self.delegation.as_ref().is_some_and(|it| it.waits_for_the_owner())
+    }
+
     pub fn needs_ruling(&self) -> bool {
         matches!(self.stage, Stage::Proposed | Stage::Gated)
     }
@@ -149,7 +161,8 @@ impl Call {
             Stage::Proposed | Stage::Gated if self.in_doubt => Status::Unknown,
             Stage::Proposed => Status::Pending,
             Stage::Gated => Status::Waiting,
-            Stage::Running { .. } | Stage::Checking => Status::Running,
+            Stage::Delegated if self.has_waiting_lane() => Status::Waiting,
+            Stage::Running { .. } | Stage::Checking | Stage::Delegated => Status::Running,
             Stage::Done(status) => status,
         }
     }
@@ -186,6 +199,10 @@ impl Call {
 
     /// Any write that had not concluded may have run in the history that was lost.
     pub(super) fn recover(&mut self) {
+        // A lane's turn is recovered like any other.
+        if self.stage == Stage::Delegated {
+            return;
+        }
         if self.stage == Stage::Checking && !self.in_doubt {
             return self.check(Finding::Unchecked);
         }

@@ -79,10 +79,11 @@ pub(super) fn end_call(index: u16, call: &Call, ended: ToolOutcome, context: &Co
     [finished(index, ended, next.is_none() && !is_in_doubt)].into_iter().chain(next).collect()
 }
 
-/// What a cancel does to a call, and whether the broker has to hear of it first.
+/// What a cancel does to a call, and whether the broker or a lane has to hear of it first.
 pub(super) fn cut_off(index: u16, call: &Call) -> (Option<Event>, bool) {
     match call.stage {
         Stage::Done(_) => (None, false),
+        Stage::Delegated => (None, true),
         Stage::Running { .. } => {
             let outcome =
                 ToolOutcome::trusted(Outcome::Unknown, "The turn was cancelled while the tool was running.");

@@ -1,11 +1,13 @@
 use super::{
-    Accepted, Ending, Event, Origin, Output, Place, Proposal, Relay, Request, Round, Ruling, Stage, Turn,
-    Work, calling, pending, setback::fail_round,
+    Accepted, Commission, Ending, Event, Origin, Output, Place, Proposal, Relay, Request, Round, Ruling,
+    Stage, Turn, Work, calling, delegation, pending, setback::fail_round,
 };
 use crate::{
     alias::{Preferences, Tag},
+    attachment::Attachment,
     broker::{self, Action},
-    ids::{ConversationId, Digest, EndpointId, GateId},
+    ids::{CallId, ConversationId, Digest, EndpointId, GateId},
+    lane::{Errand, Terms},
     limits,
     machine::{Context, Decision, Message},
     policy::{Day, Finding, Spend},
@@ -59,6 +61,26 @@ pub enum Command {
         evidence: Option<String>,
     },
     UnresolvedNoted(u16),
+    /// In place of `EndCall`, for a call that a lane is to carry out.
+    Delegate {
+        call: u16,
+        attempt: u16,
+        terms: Terms,
+        errand: Errand,
+    },
+    /// These two are from a turn to its lane's, which answers with the third.
+    Serve(Box<Commission>),
+    Recall {
+        parent: CallId,
+        by: EndpointId,
+    },
+    Report {
+        call: u16,
+        child: Box<Turn>,
+    },
+    /// Pictures from a tool, for the reply.
+    Illustrate(Vec<Attachment>),
+    NoteSight(bool),
     Recover,
     Proceed,
 }
@@ -79,6 +101,7 @@ pub struct Submission {
     pub tag: Option<(Tag, Content<Preferences>)>,
     pub wanted: Option<Wanted>,
     pub visit: Option<Visit>,
+    pub attachments: Vec<Attachment>,
 }
 
 #[derive(Debug)]
@@ -95,8 +118,15 @@ pub struct RoundResult {
 
 pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result<Decision<Event>, Refusal> {
     let Some(accepted) = &turn.accepted else {
-        let Command::Submit(submission) = command else { return Err(Refusal::UnknownTurn(turn.id)) };
-        return accept(submission, context);
+        return match command {
+            Command::Submit(submission) => accept(submission, context),
+            Command::Serve(commission) => Ok(delegation::begin(turn.id, *commission)),
+            Command::Recall { parent, .. } => {
+                let report = Command::Report { call: parent.index, child: Box::new(turn.clone()) };
+                Ok(Decision::reply(Message::Turn(parent.turn, report)))
+            }
+            _ => Err(Refusal::UnknownTurn(turn.id)),
+        };
     };
     let is_live = turn.ended.is_none() && turn.cancelled_by.is_none();
     let is_owed = |work| pending::pending(turn).contains(&work);
@@ -106,7 +136,7 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
         }
         Command::Submit(_) => Decision::nothing()
             .and_reply(turn.relay.as_ref().and_then(|it| it.0.hand_off(&accepted.endpoint, turn.text()))),
-        Command::Cancel { by } if is_live => {
+        Command::Cancel { by } | Command::Recall { by, .. } if is_live => {
             Decision::events(cancel(turn, by)).and_reply(unheeded_grants(turn))
         }
         Command::Admit(_) if turn.is_at_rest() => Decision::nothing().and_reply(turn.release()),
@@ -142,6 +172,20 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
             let is_last = turn.numbered_calls().all(|(index, it)| index == call || it.is_done());
             Decision::events([Event::CallAbandoned { call }].into_iter().chain(is_last.then(cancelled)))
         }
+        Command::Delegate { call, attempt, terms, errand } if is_owed(Work::Run { call, attempt }) => {
+            Decision::events(delegation::delegate(turn, call, terms, errand))
+        }
+        Command::Serve(_) | Command::Recall { .. } => Decision::nothing().and_reply(turn.report()),
+        Command::Report { call, child } => {
+            Decision::events(delegation::take_report(turn, call, &child)).because(child.seq.max(accepted.seq))
+        }
+        Command::Illustrate(mut pictures) if is_live => {
+            pictures.retain(|new| turn.visuals.iter().all(|old| old.filed != new.filed));
+            Decision::events(attached(pictures, true))
+        }
+        Command::NoteSight(sees_images) if is_live && sees_images != turn.sees_images => {
+            Decision::events([Event::SightNoted { sees_images }])
+        }
         Command::Recover if is_live => Decision::events([Event::Recovered {}]),
         Command::Proceed if is_live && turn.is_held => Decision::events([Event::Proceeded {}]),
         _ => Decision::nothing(),
@@ -156,7 +200,7 @@ fn accept(submission: Submission, context: &Context) -> Result<Decision<Event>, 
     }
     let Submission { endpoint, conversation, fingerprint, origin, utc_offset_minutes, request, .. } =
         submission;
-    let Submission { label, news, relay, tainted, tag, wanted, .. } = submission;
+    let Submission { label, news, relay, tainted, tag, wanted, attachments, .. } = submission;
     let answer =
         relay.as_ref().zip(request.get()).and_then(|(relay, it)| relay.hand_off(&endpoint, &it.text));
     let number = context.log.last_number.next();
@@ -167,6 +211,7 @@ fn accept(submission: Submission, context: &Context) -> Result<Decision<Event>, 
     events.extend(wanted.map(|wanted| Event::Directed { wanted }));
     events.extend(submission.visit.map(|visit| Event::Situated { visit }));
     events.extend(label.map(|label| Event::Labelled { label }));
+    events.extend(attached(attachments, false));
     match relay {
         Some(relay) => {
             events.extend([
@@ -177,6 +222,11 @@ fn accept(submission: Submission, context: &Context) -> Result<Decision<Event>, 
         None => events.extend((!news.is_empty()).then_some(Event::Briefed { news })),
     }
     Ok(Decision::events(events).and_reply(answer).on_behalf_of(endpoint))
+}
+
+fn attached(attachments: Vec<Attachment>, is_from_tool: bool) -> Option<Event> {
+    let files: Vec<_> = attachments.iter().map(|it| it.filed).collect();
+    (!files.is_empty()).then(|| Event::Attached { files, is_from_tool, attachments: attachments.into() })
 }
 
 fn finish_round(turn: &Turn, accepted: &Accepted, result: RoundResult, context: &Context) -> Decision<Event> {
@@ -220,7 +270,7 @@ fn ending(turn: &Turn, calls: &[Proposal]) -> Option<(Ending, Content<String>)> 
     }
 }
 
-/// The turn ends at once, unless the broker first has to hear of a write that was cut off.
+/// The turn ends at once, unless a lane has to stop first, or the broker to hear of a write that was cut off.
 fn cancel(turn: &Turn, by: EndpointId) -> Vec<Event> {
     let mut events = vec![Event::CancelRequested { by }];
     let mut has_unresolved = false;

@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fallback, Relay};
+use super::{Deed, DeedWords, Fallback, Relay, Standing};
 use crate::{
     alias::{Preferences, Tag},
+    attachment::{Attachment, Filed},
     broker::{Action, Authority, Concern, Verdict},
     conversation::Summary,
     ids::{
-        ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, ToolName, TurnId,
+        CallId, ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, ToolName,
+        TurnId,
     },
-    policy::Finding,
+    lane::{Charter, Errand, Terms},
+    policy::{Allowance, Finding, Spend},
     ports::{
         model::{ModelFault, Parameters, ProviderState, ToolCall, Usage, Wanted},
         tool::Outcome,
@@ -172,6 +175,42 @@ pub enum Event {
     Situated {
         visit: Visit,
     },
+    /// A lane carries the call out, as the turn `child`.
+    CallDelegated {
+        call: u16,
+        child: TurnId,
+        terms: Terms,
+        #[serde(skip)]
+        errand: Content<Errand>,
+    },
+    /// It is a lane's turn. This comes right after `Accepted`.
+    Chartered {
+        parent: CallId,
+        allowance: Allowance,
+        #[serde(skip)]
+        charter: Content<Charter>,
+    },
+    /// How a call's lane stood at its record `seen`, with those of its calls that have changed.
+    LaneReported {
+        call: u16,
+        seen: Seq,
+        standing: Standing,
+        spend: Spend,
+        deeds: Vec<Deed>,
+        #[serde(skip)]
+        words: Content<Vec<DeedWords>>,
+    },
+    /// Files that came with the request, in the same append as `Accepted`, or pictures from a tool.
+    Attached {
+        files: Vec<Filed>,
+        is_from_tool: bool,
+        #[serde(skip)]
+        attachments: Content<Vec<Attachment>>,
+    },
+    /// Whether the rounds from here on are shown pictures.
+    SightNoted {
+        sees_images: bool,
+    },
 }
 
 impl Stored for Event {
@@ -180,6 +219,10 @@ impl Stored for Event {
             Self::Accepted { request, .. } => Some(request),
             Self::Tagged { preferences, .. } => Some(preferences),
             Self::RoundFinished { output, .. } => Some(output),
+            Self::CallDelegated { errand, .. } => Some(errand),
+            Self::Chartered { charter, .. } => Some(charter),
+            Self::LaneReported { words, .. } => Some(words),
+            Self::Attached { attachments, .. } => Some(attachments),
             Self::CallApproved { arguments, .. } => Some(arguments),
             Self::RoundFailed { error: text, .. }
             | Self::CallRejected { why: text, .. }

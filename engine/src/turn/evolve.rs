@@ -1,4 +1,6 @@
-use super::{Accepted, Call, Ended, Event, RequestStage, Round, Setbacks, Stage, Status, Turn};
+use super::{
+    Accepted, Call, Delegation, Ended, Event, Mandate, RequestStage, Round, Setbacks, Stage, Status, Turn,
+};
 use crate::{broker::Verdict, ids::EndpointId, record::Header};
 
 pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
@@ -31,6 +33,24 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
         Event::Tagged { tag, preferences } => (turn.tag, turn.preferences) = (Some(tag), preferences.0),
         Event::Directed { wanted } => turn.wanted = Some(wanted),
         Event::Situated { visit } => turn.visit = Some(visit),
+        Event::CallDelegated { call, child, terms, errand } => change(turn, call, |call| {
+            (call.stage, call.delegation) =
+                (Stage::Delegated, Some(Delegation::new(child, terms, errand).into()));
+        }),
+        Event::Chartered { parent, allowance, charter } => {
+            turn.mandate = Some(Mandate { parent, allowance, charter: charter.0 }.into());
+        }
+        Event::LaneReported { call, seen, standing, spend, deeds, words } => change(turn, call, |call| {
+            if let Some(delegation) = &mut call.delegation {
+                (delegation.seen, delegation.standing, delegation.spend) = (seen, standing, spend);
+                delegation.take_in(deeds, words);
+            }
+        }),
+        Event::Attached { is_from_tool, attachments, .. } => {
+            let list = if is_from_tool { &mut turn.visuals } else { &mut turn.attachments };
+            list.extend(attachments.get().into_iter().flatten().cloned());
+        }
+        Event::SightNoted { sees_images } => turn.sees_images = sees_images,
         Event::Admitted { place } => turn.place = Some((place, seq)),
         Event::RoundStarted { intent, .. } => {
             turn.tainted |= intent.tainted;

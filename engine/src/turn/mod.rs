@@ -3,6 +3,7 @@
 mod call;
 mod calling;
 mod decide;
+mod delegation;
 mod event;
 mod evolve;
 mod pending;
@@ -18,6 +19,7 @@ pub use self::{
     call::{Call, Stage, Status},
     calling::Ruling,
     decide::{Command, RoundResult, Submission},
+    delegation::{Commission, Deed, DeedWords, Delegation, Mandate, Standing},
     event::{Ending, Event, Flag, Flaw, Frame, Intent, Origin, Output, Place, Proposal, Recall, Request},
     pending::Work,
     relay::{BareAnswer, Relay},
@@ -25,6 +27,7 @@ pub use self::{
 };
 use crate::{
     alias::{Preferences, Tag},
+    attachment::Attachment,
     ids::{CallId, ConversationId, Digest, EndpointId, GateId, MessageNumber, ModelName, Seq, Time, TurnId},
     keys::leading,
     limits,
@@ -70,6 +73,13 @@ pub struct Turn {
     pub news: Vec<News>,
     /// With the reply, which no model wrote.
     pub relay: Option<Box<(Relay, String)>>,
+    /// Present if it is a lane's.
+    pub mandate: Option<Box<Mandate>>,
+    /// Those of its request, and the pictures that its tools gave. Empty once forgotten.
+    pub attachments: Vec<Attachment>,
+    pub visuals: Vec<Attachment>,
+    /// Whether its model is shown pictures.
+    pub sees_images: bool,
     /// Its newest record.
     pub seq: Seq,
 }
@@ -183,8 +193,11 @@ impl Turn {
     }
 
     fn is_waiting(&self) -> bool {
-        let is_blocked =
-            |call: &Call| call.stage == Stage::Gated || (self.is_held && call.stage == Stage::Proposed);
+        let is_blocked = |call: &Call| {
+            call.stage == Stage::Gated
+                || (self.is_held && call.stage == Stage::Proposed)
+                || call.has_waiting_lane()
+        };
         self.place.is_some()
             && self.cancelled_by.is_none()
             && (self.is_held || self.calls.iter().any(is_blocked))
@@ -214,7 +227,7 @@ impl Turn {
             Stage::Running { .. } | Stage::Checking => {
                 call.started.is_some_and(|(started, _)| started == ask)
             }
-            Stage::Done(_) => false,
+            Stage::Done(_) | Stage::Delegated => false,
         }
     }
 }

@@ -4,7 +4,7 @@ use super::{Call, Command, Flag, RequestStage, Stage, Turn};
 use crate::{
     broker::{self, Ask, Concern, Dispatch},
     conversation,
-    ids::{EndpointId, GateId},
+    ids::{EndpointId, GateId, Seq},
     machine::{Effect, Found, Message, Step},
     policy::Inquiry,
     ports::{
@@ -47,6 +47,13 @@ pub enum Work {
     },
     /// Let the broker drop this request's gate and leases.
     Close(GateId),
+    /// Start the call's lane, or stop it.
+    Instruct {
+        call: u16,
+        is_cancelled: bool,
+    },
+    /// Tell its parent that it runs, or that it is at rest after this record.
+    Report(Option<Seq>),
 }
 
 pub(super) fn pending(turn: &Turn) -> Vec<Work> {
@@ -61,6 +68,7 @@ pub(super) fn pending(turn: &Turn) -> Vec<Work> {
         work.extend(asks.filter(|ask| !turn.uses(index, call, *ask)).map(Work::Close));
     }
     work.extend(turn.is_at_rest().then_some(Work::Release));
+    work.extend(turn.mandate.as_ref().map(|_| Work::Report(turn.is_at_rest().then_some(turn.seq))));
     work.extend(match turn.request {
         _ if turn.ended.is_some() || turn.cancelled_by.is_some() => None,
         // Even a held turn takes its place first, or it would lose its order in the queue.
@@ -78,6 +86,7 @@ fn for_call(turn: &Turn, index: u16, call: &Call) -> Option<Work> {
     match call.stage {
         Stage::Done(_) => None,
         Stage::Running { .. } => Some(Work::Run { call: index, attempt: call.attempts }),
+        Stage::Delegated => Some(Work::Instruct { call: index, is_cancelled: turn.cancelled_by.is_some() }),
         Stage::Checking => Some(Work::Check { call: index, runs: call.runs }),
         _ if turn.cancelled_by.is_some() => Some(Work::ReportUnresolved { call: index }),
         _ if turn.is_held && call.in_doubt && call.gate != Some(turn.ask_id(index, call)) => {
@@ -103,6 +112,8 @@ pub(super) fn step(turn: &Turn, work: Work, found: Found) -> Option<Step> {
             Effect::Send(Message::Conversation(accepted.conversation, conversation::Command::Join(turn.id)))
         }
         (Work::Release, _) => Effect::Send(turn.release()?),
+        (Work::Instruct { call, .. }, _) => Effect::Send(turn.instruction(call)?),
+        (Work::Report(_), _) => Effect::Send(turn.report()?),
         (Work::AwaitResume, _) => {
             to_broker(broker::Command::AwaitResume { turn: turn.id, is_parked: turn.is_parked })
         }

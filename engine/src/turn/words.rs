@@ -18,10 +18,10 @@ impl Turn {
         known.or_else(|| Some(&made.nth(index.into())?.name)).unwrap_or_default()
     }
 
-    /// The calls that wait for the owner, each with its gate.
+    /// The calls that wait for the owner, each with its gate. Its lanes' are among them.
     pub fn gated_calls(&self) -> impl Iterator<Item = (GateId, &Call)> {
-        self.calls
-            .iter()
+        self.all_calls()
+            .map(|(_, call, _)| call)
             .filter(|call| call.stage == Stage::Gated)
             .filter_map(|call| Some((call.gate?, call)))
     }
@@ -36,7 +36,9 @@ impl Turn {
             State::Failed => {
                 error.map_or("This request failed.".into(), |it| format!("This request failed: {it}"))
             }
-            State::Waiting if self.is_held => "This request waits until `cos resume` lets it go on.".into(),
+            State::Waiting if self.awaits_resume() => {
+                "This request waits until `cos resume` lets it go on.".into()
+            }
             State::Waiting => self.gated_calls().filter_map(request).collect::<Vec<_>>().join("\n\n"),
         })
     }

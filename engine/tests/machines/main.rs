@@ -10,6 +10,7 @@ mod conditions;
 mod conversations;
 mod fallback;
 mod gates;
+mod lanes;
 mod leases;
 mod many_tools;
 mod matrix;

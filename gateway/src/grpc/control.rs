@@ -58,6 +58,7 @@ impl Control for Grpc {
 
 impl Grpc {
     async fn status(&self, caller: &Caller) -> Reply<v1::Status> {
+        let lanes = self.runtime.lanes_at_work(caller).map_err(wire::status)?;
         let mut status = self.runtime.status(caller).await.map_err(wire::status)?;
         if caller.rights.is_the_owner() {
             status.problems.extend(self.reach.problems());
@@ -84,6 +85,7 @@ impl Grpc {
             under_review: status.halt == Some(Halt::Recovery),
             halt_reason: wire::text(status.halt.map(|halt| halt.describe())),
             problems: status.problems,
+            lanes: lanes.iter().map(wire::lane_at_work).collect(),
             commits: status.commits,
             temporary: status.scope == Scope::OwnWork,
         }))

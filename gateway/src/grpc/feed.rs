@@ -27,6 +27,7 @@ impl Feed for Grpc {
             deltas: request.deltas,
             meeting: parse_if_given(&request.meeting_id)?,
             captions: request.provisional,
+            lanes: true,
         };
         let feed = self.runtime.subscribe(&caller, subscription).await.map_err(wire::status)?;
         let items = stream::try_unfold((feed, self.runtime.clone()), async |(mut feed, runtime)| {

@@ -13,10 +13,15 @@ impl Gates for Grpc {
         let (caller, request) = open(request)?;
         let turn: Option<TurnId> = parse_if_given(&request.turn_id)?;
         let mut gates = self.runtime.gates(&caller).await.map_err(wire::status)?;
-        gates.retain(|gate| gate.opened.0 > request.after && turn.is_none_or(|turn| turn == gate.call.turn));
+        gates.retain(|gate| gate.opened.0 > request.after);
 
         let (mut page, mut bytes) = (v1::ListGatesResponse::default(), 0);
         for gate in gates {
+            if let Some(turn) = turn.filter(|turn| *turn != gate.call.turn)
+                && turn != gate.root(&**self.runtime.log()).map_err(wire::status)?
+            {
+                continue;
+            }
             if bytes > limits::PAGE_BYTES {
                 page.next_after = gate.opened.previous().0;
                 break;

@@ -10,12 +10,15 @@ use super::{Grpc, Replies, Reply};
 
 const SERVICES: &[&str] = &[
     "",
+    "cos.v1.Attachments",
     "cos.v1.Audit",
     "cos.v1.Control",
     "cos.v1.Devices",
     "cos.v1.Endpoints",
     "cos.v1.Feed",
     "cos.v1.Gates",
+    "cos.v1.Gists",
+    "cos.v1.Lanes",
     "cos.v1.Meetings",
     "cos.v1.Rules",
     "cos.v1.Turns",

@@ -1,12 +1,15 @@
 //! The gRPC face: the complete API.
 
+mod attachments;
 mod audit;
 mod control;
 mod devices;
 mod endpoints;
 mod feed;
 mod gates;
+mod gists;
 mod health;
+mod lanes;
 mod meetings;
 mod rules;
 mod turns;
@@ -17,8 +20,9 @@ use std::{fmt::Display, io, str::FromStr};
 
 use cos_actors::{Caller, Runtime};
 use cos_proto::v1::{
-    audit_server::AuditServer, control_server::ControlServer, devices_server::DevicesServer,
-    endpoints_server::EndpointsServer, feed_server::FeedServer, gates_server::GatesServer,
+    attachments_server::AttachmentsServer, audit_server::AuditServer, control_server::ControlServer,
+    devices_server::DevicesServer, endpoints_server::EndpointsServer, feed_server::FeedServer,
+    gates_server::GatesServer, gists_server::GistsServer, lanes_server::LanesServer,
     meetings_server::MeetingsServer, rules_server::RulesServer, turns_server::TurnsServer,
     upkeep_server::UpkeepServer, views_server::ViewsServer,
 };
@@ -30,6 +34,7 @@ use crate::{Reach, Upkeep, wire};
 
 /// With room to spare, so that a chunk just over the limit is refused in so many words.
 const AUDIO_MESSAGE_BYTES: usize = cos_engine::limits::CHUNK_BYTES + (1 << 20);
+const PIECE_MESSAGE_BYTES: usize = cos_engine::limits::UPLOAD_PIECE_BYTES + (1 << 20);
 
 #[derive(Clone)]
 struct Grpc {
@@ -51,6 +56,9 @@ pub fn routes(runtime: &Runtime, upkeep: Upkeep, reach: &Reach) -> io::Result<Ro
         .add_service(FeedServer::new(grpc.clone()))
         .add_service(GatesServer::new(grpc.clone()))
         .add_service(MeetingsServer::new(grpc.clone()).max_decoding_message_size(AUDIO_MESSAGE_BYTES))
+        .add_service(AttachmentsServer::new(grpc.clone()).max_decoding_message_size(PIECE_MESSAGE_BYTES))
+        .add_service(GistsServer::new(grpc.clone()))
+        .add_service(LanesServer::new(grpc.clone()))
         .add_service(RulesServer::new(grpc.clone()))
         .add_service(EndpointsServer::new(grpc.clone()))
         .add_service(ViewsServer::new(grpc.clone()))

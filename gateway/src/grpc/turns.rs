@@ -21,13 +21,24 @@ impl Turns for Grpc {
             v1::Origin::Voice => Origin::Voice,
             v1::Origin::Touch => Origin::Touch,
         };
+        let attachments = request.attachment_ids.iter().map(|id| parse(id)).collect::<Result<_, _>>()?;
         let mode = if request.mode() == v1::WorkspaceMode::Edit { Mode::Edit } else { Mode::Ask };
         let v1::SubmitRequest { text, idempotency_key, conversation, wait, model, workspace, .. } = request;
         self.reply(
             self.runtime
                 .submit(
                     &caller,
-                    Submit { text, idempotency_key, conversation, origin, wait, model, workspace, mode },
+                    Submit {
+                        text,
+                        idempotency_key,
+                        conversation,
+                        origin,
+                        wait,
+                        model,
+                        workspace,
+                        mode,
+                        attachments,
+                    },
                 )
                 .await,
         )

@@ -14,7 +14,7 @@ pub fn of(turn: &Turn) -> Value {
         "turn_id": turn.id,
         "state": turn.state(),
         "gates": turn.gated_calls().map(|(id, call)| gate(id, call)).collect::<Value>(),
-        "receipts": turn.calls.iter().map(receipt).collect::<Value>(),
+        "receipts": turn.all_calls().map(|(_, call, _)| receipt(call)).collect::<Value>(),
     })
 }
 

@@ -57,6 +57,10 @@ impl Route {
         Self::new(Method::POST, path, access, routing::post(handler))
     }
 
+    pub fn put<T: 'static>(path: &'static str, access: Access, handler: impl Handler<T, Runtime>) -> Self {
+        Self::new(Method::PUT, path, access, routing::put(handler))
+    }
+
     /// For a route whose errors differ from those of its neighbours.
     pub fn shaped(self, shape: Shape) -> Self {
         Self { shape, ..self }

@@ -85,9 +85,14 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
     let round = v1::Round { attempt: turn.requests, model: text(turn.model()), ..v1::Round::default() };
     Some(match event {
         Accepted { .. } => Change::TurnAccepted(super::turn(runtime, turn)),
-        Admitted { .. } | Held {} | Recovered {} | Parked {} | Proceeded {} => {
-            Change::TurnChanged(super::turn(runtime, turn))
-        }
+        Admitted { .. }
+        | Held {}
+        | Recovered {}
+        | Parked {}
+        | Proceeded {}
+        | LaneReported { .. }
+        | Attached { .. }
+        | Chartered { .. } => Change::TurnChanged(super::turn(runtime, turn)),
         Ended { .. } => Change::TurnEnded(super::turn(runtime, turn)),
         RoundStarted { .. } => Change::RoundStarted(round),
         RoundFailed { error, .. } => Change::RoundFailed(v1::Round { error: text(error.get()), ..round }),
@@ -109,6 +114,7 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
         | CallFinished { call, .. }
         | CallDropped { call, .. }
         | CallAbandoned { call } => Change::CallChanged(receipt(turn, *call, turn.call(*call)?)),
+        CallDelegated { .. } | SightNoted { .. } => return None,
         Framed { .. } | CancelRequested { .. } | CallRejected { .. } | CheckStarted { .. } => return None,
         Situated { .. } => return None,
         Labelled { .. } | Briefed { .. } | Relayed { .. } | Tagged { .. } | Directed { .. } => return None,

@@ -28,7 +28,8 @@ pub fn gate(runtime: &Runtime, gate: &Gate) -> Result<v1::Gate, LogError> {
     let request = turn.accepted.as_ref().and_then(|it| it.request.as_ref()?.text.lines().next());
     Ok(v1::Gate {
         gate_id: gate.id.to_string(),
-        turn_id: gate.call.turn.to_string(),
+        turn_id: turn.root().to_string(),
+        lane: text(turn.charter().map(|charter| &charter.lane)),
         call_id: gate.call.to_string(),
         kind: kind.into(),
         reason: gate.reason(turn.tainted),

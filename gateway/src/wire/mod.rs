@@ -26,7 +26,7 @@ pub(crate) use self::{
     feed::feed_item,
     gate::gate,
     meeting::{meeting, meeting_with_text},
-    turn::{turn, usage},
+    turn::{attachment, lane_at_work, turn, usage},
     view::{layout, view},
 };
 

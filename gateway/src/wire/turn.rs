@@ -1,6 +1,8 @@
 use cos_actors::Runtime;
 use cos_engine::{
+    attachment::{Attachment, Kind},
     broker::Authority,
+    ids::CallId,
     policy::Finding,
     ports::model::Usage,
     turn::{Call, Origin, State, Status, Turn},
@@ -11,10 +13,15 @@ use cos_proto::v1;
 use super::{class, text, timestamp};
 
 const DETAIL_BYTES: usize = 1024;
+const TASK_LETTERS: usize = 100;
 
 pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
     let accepted = turn.accepted.as_ref();
     let request = accepted.and_then(|accepted| accepted.request.as_deref());
+    let receipts = turn.all_calls().map(|(id, call, lane)| match lane {
+        None => receipt(turn, id.index, call),
+        Some(lane) => v1::Receipt { lane: lane.into(), ..described(id, call) },
+    });
     v1::Turn {
         turn_id: turn.id.to_string(),
         number: accepted.map_or(0, |accepted| accepted.number.0),
@@ -27,8 +34,11 @@ pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
         truncated: turn.rounds.last().is_some_and(|round| round.truncated),
         error: text(turn.ended.as_ref().and_then(|ended| ended.error.as_ref())),
         model: text(turn.model()),
-        receipts: turn.numbered_calls().map(|(index, call)| receipt(turn, index, call)).collect(),
-        held: turn.is_held && turn.ended.is_none(),
+        receipts: receipts.collect(),
+        attachments: turn.attachments.iter().chain(&turn.visuals).map(attachment).collect(),
+        lane: text(turn.charter().map(|charter| &charter.lane)),
+        parent_turn_id: text(turn.mandate.as_ref().map(|mandate| mandate.parent.turn)),
+        held: turn.awaits_resume(),
         parked: turn.is_parked && turn.ended.is_none(),
         tainted: turn.tainted,
         workspace: text(turn.visit.as_ref().map(|visit| &visit.workspace)),
@@ -47,9 +57,45 @@ pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
 }
 
 pub(super) fn receipt(turn: &Turn, index: u16, call: &Call) -> v1::Receipt {
+    v1::Receipt { tool: turn.tool_name(index).into(), ..described(turn.call_id(index), call) }
+}
+
+pub fn lane_at_work(turn: &Turn) -> v1::LaneAtWork {
+    v1::LaneAtWork {
+        lane: text(turn.charter().map(|charter| &charter.lane)),
+        turn_id: turn.id.to_string(),
+        parent_turn_id: turn.root().to_string(),
+        state: state(turn.state()).into(),
+        task: turn.text().lines().next().unwrap_or_default().chars().take(TASK_LETTERS).collect(),
+    }
+}
+
+pub fn attachment(attachment: &Attachment) -> v1::Attachment {
+    let kind = match attachment.filed.kind {
+        Kind::Document => v1::AttachmentKind::Document,
+        Kind::Photo => v1::AttachmentKind::Photo,
+        Kind::Video => v1::AttachmentKind::Video,
+        Kind::Visual => v1::AttachmentKind::Visual,
+    };
+    v1::Attachment {
+        attachment_id: attachment.filed.id.to_string(),
+        kind: kind.into(),
+        name: attachment.name.clone(),
+        media_type: attachment.media_type.clone(),
+        bytes: attachment.bytes,
+        text_bytes: attachment.text_bytes,
+        pictures: attachment.filed.pictures.into(),
+        width: attachment.size.0,
+        height: attachment.size.1,
+    }
+}
+
+fn described(id: CallId, call: &Call) -> v1::Receipt {
     v1::Receipt {
-        call_id: turn.call_id(index).to_string(),
-        tool: turn.tool_name(index).into(),
+        call_id: id.to_string(),
+        tool: text(call.action().map(|action| &action.tool)),
+        lane: String::new(),
+        lane_turn_id: text(call.delegation.as_ref().map(|delegation| delegation.child)),
         class: call.action().map_or(v1::ToolClass::Unspecified, |action| class(action.traits.class)).into(),
         arguments_json: text(call.arguments.as_ref()),
         status: status(call.status()).into(),

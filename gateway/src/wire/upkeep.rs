@@ -9,6 +9,7 @@ pub fn verdict(verdict: Verdict) -> v1::Verdict {
         problems: verdict.problems.iter().map(problem).collect(),
         expected_seq: verdict.expected_at.unwrap_or_default().0,
         archived_seq: verdict.archived.0,
+        attachment_problems: verdict.attachment_problems.iter().map(problem).collect(),
         erasure_pending: verdict.has_unerased,
     }
 }

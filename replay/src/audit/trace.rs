@@ -152,6 +152,11 @@ impl Tracer {
             | Directed { .. }
             | FellBack { .. }
             | Framed { .. }
+            | CallDelegated { .. }
+            | Chartered { .. }
+            | LaneReported { .. }
+            | Attached { .. }
+            | SightNoted { .. }
             | CallGated { .. }
             | Situated { .. }
             | CallApproved { .. }

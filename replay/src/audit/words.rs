@@ -131,6 +131,15 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
         FellBack { fallback } => format!("goes on with another model, because {fallback}"),
         Framed { frame } => of_frame(frame),
         Situated { visit } => format!("works in the workspace {}, in {} mode", visit.workspace, visit.mode),
+        CallDelegated { child, .. } => format!("a lane takes the task, as turn {child}"),
+        Chartered { parent, .. } => format!("is a lane's, for call {parent}"),
+        LaneReported { standing, .. } => format!("a lane reports that it is now {standing}"),
+        Attached { files, is_from_tool: false, .. } => {
+            format!("has {}", count(files.len() as u64, "attachment"))
+        }
+        Attached { .. } => "a tool gave a picture for the reply".into(),
+        SightNoted { sees_images: true } => "its model is shown the pictures".into(),
+        SightNoted { .. } => "its model cannot see the pictures".into(),
         Parked {} => "is parked, because cos kept stopping while it ran".into(),
         Held {} => "waits, because actions are halted".into(),
         Recovered {} => "waits for a review, because the log may have lost some of it".into(),
@@ -221,7 +230,8 @@ fn of_broker(event: &broker::Event, call: Option<&Call>) -> String {
             format!("rule {rule} allows {tool} {rate} until {expires}")
         }
         RuleRevoked { rule } => format!("rule {rule} was revoked"),
-        Spent { spend, .. } | SpentOnMeeting { spend, .. } => {
+        GistAsked { .. } => "a model is asked for a gist".into(),
+        Spent { spend, .. } | SpentOnGist { spend, .. } | SpentOnMeeting { spend, .. } => {
             format!("{} count against today's budgets", count(spend.tokens, "token"))
         }
         Resumed { by } => format!("{by} lifted the halt"),

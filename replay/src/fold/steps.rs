@@ -60,7 +60,8 @@ fn owed(turn: &Turn) -> Vec<String> {
         Work::ReportUnresolved { call } | Work::ReportDoubt { call } => {
             Some(format!("the broker's note that {} is unresolved", tool(call)))
         }
-        Work::GiveUp | Work::Release | Work::Close(_) => None,
+        Work::Instruct { .. } => Some("a lane's report".into()),
+        Work::Report(_) | Work::GiveUp | Work::Release | Work::Close(_) => None,
     };
     worded.pending().into_iter().filter_map(describe).collect()
 }

@@ -4,13 +4,13 @@ use cos_engine::{
     driver::Folded,
     ids::Seq,
     journal::Records,
-    log::{Audio, Log, LogError},
+    log::{Audio, Log, LogError, files},
     record::Entity,
     system::{self, System},
 };
 
 use super::{
-    Keeper, Result,
+    Keeper, Result, attached,
     copies::Copies,
     forgotten::{Forgotten, forgotten_by},
     kept,
@@ -38,6 +38,9 @@ impl Keeper {
         }
 
         let log = Log::open(&self.home, self.entropy.clone())?;
+        attached::erase(&self.home, &forgotten, |turn| !log.head(turn).is_ok_and(|it| it.seq == Seq::ZERO))?;
+        // A gist is kept by its words, so nobody can tell whose it is.
+        files::remove_folder(&self.home.gists())?;
         self.tell::<System>(&log, (), system::Event::Erased { through })?;
         Ok(log)
     }

@@ -34,7 +34,7 @@ pub struct Selection {
     /// A repair kept files that nobody can read, and they will go whole.
     pub has_damaged_files: bool,
     is_known: bool,
-    /// A dictation and its turn, or a turn that asked and the one that answered it.
+    /// A dictation and its turn, a turn and its lane's, or a turn that asked and the one that answered it.
     pairs: Vec<[Entity; 2]>,
     /// The turn that asked each question.
     askers: HashMap<GateId, TurnId>,
@@ -69,6 +69,9 @@ impl Selection {
                 if let turn::Event::Relayed { relay: Relay::Answered(gate) } = record.event(None)? =>
             {
                 self.askers.get(&gate).copied()
+            }
+            Entity::Turn(_) if let turn::Event::Chartered { parent, .. } = record.event(None)? => {
+                Some(parent.turn)
             }
             Entity::Broker
                 if let broker::Event::GateOpened { gate, call, concern: Concern::Question, .. } =

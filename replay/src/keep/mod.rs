@@ -4,6 +4,7 @@
 //! goes on after a crash. Unless it says otherwise, a method expects its caller to hold the home's
 //! lock, and the log to be closed.
 
+mod attached;
 pub mod backup;
 mod copies;
 mod erase;

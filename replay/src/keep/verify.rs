@@ -4,11 +4,11 @@ use std::path::Path;
 
 use cos_engine::{
     ids::{Hash, Seq},
-    log::{Log, Pages, salvage::Find},
+    log::{Layout, Log, Pages, salvage::Find},
 };
 
 use super::{
-    Keeper, Link, Problem, Result,
+    Keeper, Link, Problem, Result, attached,
     copies::{Copies, archive_finds},
     sled_reader::SledReader,
     survey::{Step, Survey},
@@ -21,6 +21,8 @@ pub struct Verdict {
     pub head: Link,
     /// Earliest first. The log is sound if there are none.
     pub problems: Vec<Problem>,
+    /// Files that the log names, and that are missing or damaged.
+    pub attachment_problems: Vec<Problem>,
     /// Where the chain had the hash that was expected.
     pub expected_at: Option<Seq>,
     /// The archive's last event. It trails the log by a moment, and catches up at each start.
@@ -33,7 +35,7 @@ impl Keeper {
     pub fn verify(&self, expected: Option<Hash>) -> Result<Verdict> {
         let staging = Staging::begin(&self.home)?;
         let copies = self.stopped_copies(&staging.scratch())?;
-        judge(copies, self.stopped_index(&staging.scratch())?, expected)
+        judge(&self.home, copies, self.stopped_index(&staging.scratch())?, expected)
     }
 
     /// Checks what was durable when it began. It needs no lock.
@@ -49,7 +51,7 @@ impl Keeper {
         let is_deleted = !Pages::exist(&self.home.log());
         let deletion = is_deleted.then(|| Find::Damage("its files have been deleted".into()));
         let finds = deletion.into_iter().chain(log.finds(until)).map(Ok);
-        judge(Copies::of(&self.home, Box::new(finds), Box::new(archive))?, indexed, expected)
+        judge(&self.home, Copies::of(&self.home, Box::new(finds), Box::new(archive))?, indexed, expected)
     }
 
     /// The record that the index has reached. Absent if it is damaged.
@@ -80,13 +82,14 @@ pub(super) fn damaged_index() -> Problem {
     Problem::general("the index in cache/ cannot be read".into())
 }
 
-fn judge(copies: Copies, indexed: Option<Seq>, expected: Option<Hash>) -> Result<Verdict> {
-    let mut expected_at = None;
+fn judge(home: &Layout, copies: Copies, indexed: Option<Seq>, expected: Option<Hash>) -> Result<Verdict> {
+    let (mut expected_at, mut attachments) = (None, Vec::new());
     let mut survey = Survey::take(copies, |step| {
-        if let Step::Next(page) = step
-            && Some(page.chain) == expected
-        {
-            expected_at = Some(page.last());
+        if let Step::Next(page) = step {
+            attachments.extend(attached::named_in(page));
+            if Some(page.chain) == expected {
+                expected_at = Some(page.last());
+            }
         }
         Ok(())
     })?;
@@ -94,6 +97,7 @@ fn judge(copies: Copies, indexed: Option<Seq>, expected: Option<Hash>) -> Result
     Ok(Verdict {
         head: survey.head,
         problems: survey.problems.iter().cloned().chain(indexed.is_none().then(damaged_index)).collect(),
+        attachment_problems: attached::check(home, &attachments)?,
         expected_at,
         archived: survey.archive.reached,
         has_unerased: survey.has_unerased,

@@ -18,6 +18,7 @@ use crate::ReplayError;
 const RECENT_PAGES: usize = 16;
 
 pub struct HomeFiles {
+    home: Layout,
     format: Format,
     keys: Option<Keys>,
     archive: Archive,
@@ -69,6 +70,7 @@ impl HomeFiles {
     fn empty(home: &Layout) -> Result<Self, ReplayError> {
         let format = Format::of_home(home)?.ok_or_else(|| ReplayError::NoLog(home.root.clone()))?;
         Ok(Self {
+            home: home.clone(),
             format,
             keys: None,
             archive: Archive::open(&home.archive(), format)?,
@@ -122,6 +124,10 @@ impl HomeFiles {
 }
 
 impl Records for HomeFiles {
+    fn home(&self) -> Option<&Layout> {
+        Some(&self.home)
+    }
+
     fn keys(&self) -> Option<&Keys> {
         self.keys.as_ref()
     }

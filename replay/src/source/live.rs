@@ -6,7 +6,7 @@ use cos_engine::{
     ids::{Seq, Time},
     journal::Records,
     keys::Keys,
-    log::{Format, Log, LogError, Snapshot},
+    log::{Format, Layout, Log, LogError, Snapshot},
     record::{Entity, Head, Page, Record},
 };
 
@@ -17,6 +17,10 @@ use super::{Source, Stream};
 pub struct Live(pub Arc<Log>);
 
 impl Records for Live {
+    fn home(&self) -> Option<&Layout> {
+        self.0.home()
+    }
+
     fn keys(&self) -> Option<&Keys> {
         self.0.keys()
     }

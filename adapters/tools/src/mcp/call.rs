@@ -2,7 +2,10 @@
 
 use cos_engine::{
     ids::CallId,
-    ports::tool::{Outcome, ToolOutcome},
+    ports::{
+        media::PICTURE_START,
+        tool::{Outcome, ToolOutcome},
+    },
 };
 use rmcp::{
     Peer, RoleClient, ServiceError,
@@ -83,7 +86,13 @@ fn text_of(result: CallToolResult) -> String {
 fn describe(block: ContentBlock) -> String {
     match block {
         ContentBlock::Text(content) => content.text,
-        ContentBlock::Image(image) => format!("[An image, {}, not shown]", image.mime_type),
+        ContentBlock::Image(image) => {
+            let kind = image.mime_type.trim_start_matches("image/").escape_debug();
+            format!(
+                "{PICTURE_START}{kind};base64,{})",
+                String::from_iter(image.data.split_ascii_whitespace())
+            )
+        }
         ContentBlock::Audio(audio) => format!("[Audio, {}, not shown]", audio.mime_type),
         ContentBlock::ResourceLink(link) => format!("[A link to {}: {}]", link.name, link.uri),
         ContentBlock::Resource(embedded) => match embedded.resource {

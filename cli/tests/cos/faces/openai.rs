@@ -68,7 +68,7 @@ fn what_it_cannot_honour_is_refused_in_its_own_shape() {
         (json!({ "messages": [{ "role": "system", "content": "hi" }] }), "\"user\""),
         (json!({ "messages": user(json!("")) }), "empty"),
         (json!({ "messages": user(json!("x".repeat(300_000))) }), "256 KiB"),
-        (json!({ "messages": user(json!([{ "type": "image_url" }])) }), "no images"),
+        (json!({ "messages": user(json!([{ "type": "image_url" }])) }), "fetches none"),
         (json!({ "messages": user(json!("hi")), "n": 2 }), "one answer"),
         (json!({ "messages": user(json!("hi")), "response_format": { "type": "json_object" } }), "in text"),
         (json!({ "messages": user(json!("hi")), "tool_choice": "required" }), "own tools"),

@@ -198,7 +198,7 @@ fn a_request_that_cannot_be_a_job_gets_the_apps_own_code_and_stores_nothing() {
         (json!({ "generation": 1.5 }), "invalid_generation"),
         (json!({ "query": " " }), "query_or_attachment_required"),
         (json!({ "query": "é".repeat(48_001) }), "query_too_large"),
-        (json!({ "attachmentIds": ["m_1"] }), "attachments_not_supported"),
+        (json!({ "attachmentIds": ["m_1"] }), "invalid_media_id"),
         (json!({ "model": "m".repeat(129) }), "too_long"),
         (json!({ "sessionId": 7 }), "malformed"),
     ] {

@@ -3,6 +3,7 @@
 mod display;
 mod history;
 mod jobs;
+mod media;
 mod mishaps;
 mod questions;
 mod recordings;
@@ -121,7 +122,7 @@ fn health_and_models_have_the_same_true_flags_and_health_nothing_personal() {
         json!({ "durableQueryJobs": true, "whisper": true, "claude": false, "liveCues": false }),
     );
     assert_eq!(health["durable_query_jobs"]["state"], "ready");
-    assert_eq!(health["capabilities"]["richMedia"]["maxAttachments"], 0);
+    assert_eq!(health["capabilities"]["richMedia"]["maxAttachments"], 5);
     assert_has(&models["options"][0], json!({ "id": "test/stand-in", "isDefault": true }));
     for personal in
         ["marzipan", "stand-in", "glasses", "captures", "displayStreamTicket", home.root().to_str().unwrap()]

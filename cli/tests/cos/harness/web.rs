@@ -146,6 +146,14 @@ impl Answer {
         serde_json::from_str(&text).unwrap()
     }
 
+    #[track_caller]
+    pub fn bytes(mut self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.body.read_to_end(&mut bytes).unwrap();
+        assert_eq!(self.status, 200, "{}", String::from_utf8_lossy(&bytes));
+        bytes
+    }
+
     /// It is refused in the shape of cos.v1, and the error says `complaint`.
     #[track_caller]
     pub fn refused(self, status: u16, complaint: &str) {

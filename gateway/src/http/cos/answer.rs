@@ -76,7 +76,7 @@ async fn answer_gate(runtime: &Runtime, caller: &Caller, id: &str, value: &Value
         }
     };
     let answer = GateAnswer { gate: id.parse().map_err(Fault::malformed)?, answer, text, arguments: None };
-    Ok(runtime.answer(caller, &[answer]).await?.swap_remove(0)?.call.turn)
+    Ok(runtime.answer(caller, &[answer]).await?.swap_remove(0)?.root(&**runtime.log())?)
 }
 
 fn words(value: &Value) -> Option<String> {

@@ -54,9 +54,14 @@ fn of_turn(before: &Turn, event: &turn::Event, turn: &Turn, leg: TurnId) -> Vec<
     if is_relayed || (turn.state() == State::Running && before.state() != State::Running) {
         frames.push(state("thinking"));
     }
-    if is_relayed || before.model() != turn.model() || (before.requests, turn.requests) == (0, 1) {
+    let lanes = |turn: &Turn| turn.delegations().filter(|it| it.standing != turn::Standing::Ended).count();
+    if is_relayed
+        || lanes(before) != lanes(turn)
+        || before.model() != turn.model()
+        || (before.requests, turn.requests) == (0, 1)
+    {
         frames
-            .push(json!({ "kind": "status", "task": task(turn), "model": model(turn), "lanes_running": 0 }));
+            .push(json!({ "kind": "status", "task": task(turn), "model": model(turn), "lanes_running": lanes(turn) }));
     }
     for (index, call) in turn.numbered_calls() {
         let status = tool_status(call);

@@ -55,7 +55,7 @@ pub async fn status(State(runtime): State<Runtime>, Who(caller): Who) -> Reply {
         "reason": activity.reason(),
         "task": activity.turn.as_ref().map(frames::task),
         "model": activity.model,
-        "lanes_running": 0,
+        "lanes_running": runtime.lanes_at_work(&caller)?.len(),
         "pending": shown.map(|it| gate(&runtime, it)).transpose()?,
     })))
 }
@@ -95,7 +95,7 @@ fn gate(runtime: &Runtime, gate: &Gate) -> Result<Value, LogError> {
     let turn = Folded::<Turn>::load(&**runtime.log(), gate.call.turn)?.state;
     let Some(call) = turn.call(gate.call.index) else { return Ok(Value::Null) };
     let mut pending = outcome::gate(gate.id, call);
-    pending["turn_id"] = json!(turn.id);
+    pending["turn_id"] = json!(turn.root());
     pending["endpoint"] = json!(gate.endpoint);
     pending["summary"] = json!(call.arguments);
     pending["reason"] = gate.reason(turn.tainted).into();

@@ -143,6 +143,7 @@ impl Page {
         let labels = json!({
             "clientJobId": job.map(|job| uuid(job.id.0)), "generation": job.map(|job| job.generation),
             "modelPreference": slots::of(turn),
+            "attachments": Some(super::media::of(turn)).filter(|it| *it != json!([])),
         });
         merged([labels, self.numbers.get(&turn.id).cloned().unwrap_or_default()])
     }

@@ -4,7 +4,7 @@ use axum::{extract::State, http::StatusCode};
 use cos_actors::Runtime;
 use cos_engine::{
     endpoint::{Rights, Role},
-    limits::{IDLE_MEETING, TICKET_LIFETIME},
+    limits::{ATTACHMENT_BYTES, ATTACHMENTS_PER_TURN, IDLE_MEETING, TICKET_LIFETIME, UPLOAD_PIECE_BYTES},
     ports::{agent::Cli, speech::Readiness},
 };
 use serde_json::{Value, json};
@@ -43,8 +43,9 @@ async fn health(State(runtime): State<Runtime>, who: Option<Who>) -> Reply<(Stat
         },
         "voice": { "available": false, "hasKey": false, "localReady": false, "engine": null },
         "mediaLimits": {
-            "videoMaxBytes": 0, "otherMaxBytes": 0, "chunkedUploadEnabled": false, "chunkBytes": 0,
-            "chunkedMaxBytes": 0,
+            "videoMaxBytes": if runtime.takes_media().1 { ATTACHMENT_BYTES } else { 0 },
+            "otherMaxBytes": ATTACHMENT_BYTES, "chunkedUploadEnabled": true, "chunkBytes": UPLOAD_PIECE_BYTES,
+            "chunkedMaxBytes": ATTACHMENT_BYTES,
         },
         "permissionBroker": { "enabled": true, "mode": "all" },
     });
@@ -78,6 +79,7 @@ fn flags(runtime: &Runtime, rights: Rights, hearing: Option<Readiness>) -> Value
     let is_hearing = hearing.is_some();
     // Audio is taken and kept even while the recogniser is down.
     let records = rights.is_the_owner();
+    let (media, video) = runtime.takes_media();
     let absent = json!({ "available": false, "reason": "not_supported" });
     let features = json!({
         "claude": runtime.has_agent(Cli::Claude), "codex": runtime.has_agent(Cli::Codex),
@@ -86,7 +88,8 @@ fn flags(runtime: &Runtime, rights: Rights, hearing: Option<Readiness>) -> Value
         "whisper": records && is_hearing, "promptRecovery": records, "meetingFinalization": records,
         "localFirstMeetings": records,
         "iphoneAsrCandidates": false, "liveCues": false, "transcriptionPolicy": "local-only",
-        "mediaProcessingReady": false, "pdfProcessingReady": false, "videoProcessingReady": false,
+        "mediaProcessingReady": media, "pdfProcessingReady": media, "videoProcessingReady": video,
+        "g2LensVariant": "png-288x144-v1",
         "durableQueryJobs": true, "durableQueryJobsProtocol": 1,
     });
     let meetings = json!({
@@ -110,7 +113,8 @@ fn flags(runtime: &Runtime, rights: Rights, hearing: Option<Readiness>) -> Value
         "pairing": { "version": 1 },
         "sessionQuestions": questions::terms(rights.answers_gates()),
         "richMedia": {
-            "text": false, "pdf": false, "video": false, "maxAttachments": 0, "maxBytesPerAttachment": 0,
+            "text": media, "pdf": media, "video": video, "maxAttachments": ATTACHMENTS_PER_TURN,
+            "maxBytesPerAttachment": ATTACHMENT_BYTES,
             "videoUploadV2": absent,
         },
         "recovery": {

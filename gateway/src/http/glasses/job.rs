@@ -10,11 +10,11 @@ use cos_engine::{
     log::LogError,
     machine::Machine,
     record::Header,
-    turn::{Ending, Event, State, Turn},
+    turn::{Ending, Event, Standing, State, Turn},
 };
 use serde_json::{Value, json};
 
-use super::{cut, limits, merged, slots, uuid};
+use super::{cut, limits, media, merged, slots, uuid};
 use crate::{safe, wire};
 
 /// A step's place is its record's version times this, plus the bytes of text since. So a place means the
@@ -126,9 +126,13 @@ impl Job {
             Event::Ended { .. } => Step::Ended,
             // A job that waits for the owner says so in every mode.
             Event::CallGated { call, .. } => Step::Status(format!("{} waits for your answer", tool(*call))),
-            Event::Held {} | Event::Recovered {} | Event::Parked {} => {
-                Step::Status("Waiting for `cos resume`".into())
+            Event::LaneReported { standing: Standing::Gated, .. } => {
+                Step::Status("A lane waits for your answer".into())
             }
+            Event::LaneReported { standing: Standing::Held, .. }
+            | Event::Held {}
+            | Event::Recovered {}
+            | Event::Parked {} => Step::Status("Waiting for `cos resume`".into()),
             Event::CallStarted { call, .. } => {
                 let arguments = self.turn.call(*call).and_then(|call| call.arguments.as_deref());
                 return work(format!("Running {}", tool(*call)), "input", arguments);
@@ -179,14 +183,13 @@ impl Job {
         let response = turn.reply().map(|reply| cut(reply, limits::ANSWER_LETTERS));
         let ran_out = turn.rounds.last().is_some_and(|round| round.truncated);
         let receipts = turn
-            .calls
-            .iter()
-            .filter_map(|it| Some(json!({ "tool": it.action()?.tool, "status": it.status() })));
+            .all_calls()
+            .filter_map(|(_, it, _)| Some(json!({ "tool": it.action()?.tool, "status": it.status() })));
         json!({
             "response": response.map(|(text, _)| text),
             "responseTruncated": response.map(|(_, is_cut)| is_cut || ran_out),
             "error": self.error().map(|(code, message)| json!({ "code": code, "message": message })),
-            "attachments": [], "receipts": Vec::from_iter(receipts),
+            "attachments": media::of(turn), "receipts": Vec::from_iter(receipts),
         })
     }
 

@@ -15,6 +15,8 @@ pub const REPLAYED_RECORDS: u64 = 2000;
 pub const SUMMARY_LETTERS: usize = 160;
 /// A call whose arguments take more cannot be read on the glasses, and so cannot be approved there.
 pub const APPROVAL_LETTERS: usize = 4000;
+/// 8 MiB of photos, in base64.
+pub const PHOTOS_BODY_BYTES: usize = 12 << 20;
 pub const LISTED_GATES: usize = 32;
 pub const SETTLED_GATES_SHOWN_FOR: Duration = Duration::from_secs(10 * 60);
 pub const NONCE_BYTES: RangeInclusive<usize> = 8..=256;

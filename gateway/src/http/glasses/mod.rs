@@ -7,10 +7,12 @@ mod discovery;
 mod display;
 mod drafts;
 mod follow;
+mod gist;
 mod job;
 mod jobs;
 mod library;
 mod limits;
+pub(super) mod media;
 mod meetings;
 mod numbers;
 mod pairing;
@@ -42,6 +44,8 @@ pub fn routes() -> Vec<Route> {
         drafts::routes(),
         meetings::routes(),
         library::routes(),
+        media::routes(),
+        gist::routes(),
     ];
     parts.into_iter().flatten().collect()
 }

@@ -11,7 +11,7 @@ use cos_engine::{
     turn::Turn,
 };
 use futures::StreamExt;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
@@ -20,7 +20,7 @@ use super::{
     hint,
     job::{Job, Step, session},
     limits::{QUERY_LETTERS, REFERENCE_LETTERS},
-    merged, numbers, slots, workspaces,
+    media, merged, numbers, slots, workspaces,
 };
 use crate::{
     http::{
@@ -53,8 +53,13 @@ pub struct Asking {
     cursor_execution_mode: Option<String>,
     #[serde(default, deserialize_with = "hint")]
     reference: Option<Reference>,
-    attachment_ids: Option<Vec<IgnoredAny>>,
-    attachment_refs: Option<Vec<IgnoredAny>>,
+    attachment_ids: Option<Vec<String>>,
+    attachment_refs: Option<Vec<AttachmentRef>>,
+}
+
+#[derive(Deserialize)]
+struct AttachmentRef {
+    id: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,7 +73,10 @@ struct Reference {
 
 impl Asking {
     pub async fn submit(self, runtime: &Runtime, caller: &Caller, job: Option<alias::Job>) -> Reply<Turn> {
-        let text = self.text()?;
+        let refs = self.attachment_refs.iter().flatten().map(|it| &it.id);
+        let names = self.attachment_ids.iter().flatten().chain(refs);
+        let attachments = names.map(|name| media::id(name)).collect::<Reply<Vec<_>>>()?;
+        let text = self.text(!attachments.is_empty())?;
         let conversation = self
             .session_id
             .filter(|it| !it.trim().is_empty())
@@ -82,7 +90,7 @@ impl Asking {
         let (workspace, mode) = wish.destination(runtime.workspaces(caller).unwrap_or_default());
         let names_model = |slot: &String| workspace.is_empty() && runtime.knows_model(slot);
         let model = self.model.clone().filter(names_model).unwrap_or_default();
-        let submit = Submit { text, conversation, model, workspace, mode, ..Submit::default() };
+        let submit = Submit { text, conversation, model, workspace, mode, attachments, ..Submit::default() };
         let number = self.global_msg_num.filter(|number| *number > 0).map(u64::from);
         let tag = Tag { job, era: numbers::era_named(self.message_era.as_deref()), number };
         let preferences =
@@ -104,15 +112,9 @@ impl Asking {
         }
     }
 
-    fn text(&self) -> Reply<String> {
+    fn text(&self, has_attachments: bool) -> Reply<String> {
         let query = self.query.as_deref().unwrap_or_default();
-        if [&self.attachment_ids, &self.attachment_refs].into_iter().flatten().any(|it| !it.is_empty()) {
-            return Err(bad_request(
-                "attachments_not_supported",
-                "cos takes no attachments; send only words",
-            ));
-        }
-        if query.trim().is_empty() {
+        if query.trim().is_empty() && !has_attachments {
             return Err(bad_request("query_or_attachment_required", "the query is empty"));
         }
         if cut(query, QUERY_LETTERS).1 {

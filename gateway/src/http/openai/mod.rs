@@ -54,7 +54,10 @@ async fn complete(
     headers: HeaderMap,
     Json(chat): Json<Chat>,
 ) -> Reply<Response> {
-    let text = chat.request()?;
+    let ((text, files), mut attachments) = (chat.request()?, Vec::new());
+    for (name, bytes) in files {
+        attachments.push(runtime.add_attachment(&caller, &name, bytes).await?.filed.id);
+    }
     let mut speaker = Speaker::default();
     if idempotency_key.is_empty() {
         let is_retry = headers.get(RETRY_COUNT).is_some_and(|count| count != "0");
@@ -62,7 +65,8 @@ async fn complete(
     }
     let model =
         chat.model.clone().filter(|name| name != MODEL && runtime.knows_model(name)).unwrap_or_default();
-    let submit = Submit { text, idempotency_key, model, wait: !chat.is_streamed(), ..Submit::default() };
+    let submit =
+        Submit { text, idempotency_key, model, attachments, wait: !chat.is_streamed(), ..Submit::default() };
     let said = runtime.say(&caller, submit, speaker).await?;
     let created = said.turn.accepted.as_ref().map(|accepted| accepted.time.timestamp().as_second());
     let envelope = json!({ "id": format!("chatcmpl-{}", said.turn.id), "created": created, "model": MODEL });

@@ -1,9 +1,13 @@
 //! What a client sends. Sampling settings and tools of its own are passed over.
 
+use cos_engine::{limits::ATTACHMENTS_PER_TURN, refusal::Refusal};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::http::{Fault, Reply};
+use crate::http::{Fault, Reply, glasses::media};
+
+/// Its name and its bytes.
+type File = (String, Vec<u8>);
 
 #[derive(Deserialize)]
 pub struct Chat {
@@ -28,8 +32,8 @@ struct Message {
 }
 
 impl Chat {
-    /// The last user message. What cos cannot honour is refused, rather than answered wrongly.
-    pub fn request(&self) -> Reply<String> {
+    /// The last user message, and its files. What cos cannot honour is refused, rather than answered wrongly.
+    pub fn request(&self) -> Reply<(String, Vec<File>)> {
         let unmet = [
             (
                 "n",
@@ -53,12 +57,18 @@ impl Chat {
         let last = self.messages.iter().rfind(|message| message.role == "user");
         let content =
             &last.ok_or_else(|| refuse("messages", "`messages` needs one whose role is \"user\""))?.content;
-        let texts = match content {
-            Value::Array(parts) => parts.iter().map(|part| part["text"].as_str()).collect(),
-            content => content.as_str().map(|text| vec![text]),
+        let advice = "the last user message must be text, or parts that are text, or images or files as \
+                      `data:` addresses; cos fetches none";
+        let Value::Array(parts) = content else {
+            return Ok((content.as_str().ok_or_else(|| refuse("messages", advice))?.into(), Vec::new()));
         };
-        let advice = "the last user message must be text, or parts that are all text; cos takes no images or files here";
-        Ok(texts.ok_or_else(|| refuse("messages", advice))?.join("\n"))
+        let (texts, others): (Vec<_>, Vec<_>) = parts.iter().partition(|part| part["text"].is_string());
+        if others.len() > ATTACHMENTS_PER_TURN {
+            return Err(Refusal::TooManyAttachments.into());
+        }
+        let files =
+            others.into_iter().map(file).collect::<Option<_>>().ok_or_else(|| refuse("messages", advice))?;
+        Ok((Vec::from_iter(texts.iter().filter_map(|part| part["text"].as_str())).join("\n"), files))
     }
 
     /// The same for a retry, and different for the same words later in a chat.
@@ -73,6 +83,12 @@ impl Chat {
     pub fn wants_usage(&self) -> bool {
         self.stream_options["include_usage"] == true
     }
+}
+
+fn file(part: &Value) -> Option<File> {
+    let address = part["image_url"]["url"].as_str().or(part["file"]["file_data"].as_str());
+    let bytes = media::decoded(address.filter(|it| it.starts_with("data:"))?)?;
+    Some((part["file"]["filename"].as_str().unwrap_or("image").into(), bytes))
 }
 
 fn refuse(param: &str, message: &str) -> Fault {

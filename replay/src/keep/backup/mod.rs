@@ -17,7 +17,8 @@ const FORMAT: &str = "log/FORMAT";
 const ARCHIVE: &str = "archive";
 const SUM: &str = "SUM";
 /// What a home holds besides its log. `notes` in the configuration may name one more.
-const FILES: [&str; 7] = ["key", "config.toml", "endpoints", "logins", "notes", "audio", "attachments"];
+const FILES: [&str; 8] =
+    ["key", "config.toml", "endpoints", "logins", "notes", "audio", "attachments", "lanes"];
 /// Names at the top of a home that a backup's other files may not have.
 const RESERVED: [&str; 8] = ["log", ARCHIVE, "cache", "lock", "staging", "swap", "damaged", SUM];
 

@@ -180,7 +180,7 @@ async fn every_kind_of_content_becomes_text() {
     let file = json!({"type": "resource", "resource": {"uri": "file:///a", "text": "inside"}});
     for (content, expected) in [
         (json!([{"type": "text", "text": "hi"}, file]), "hi\n[file:///a]\ninside"),
-        (json!([image]), "{\"n\":1}\n[An image, image/png, not shown]"),
+        (json!([image]), "{\"n\":1}\n![](data:image/png;base64,AAAA)"),
         (json!([]), "{\"n\":1}"),
     ] {
         let result = json!({"content": content, "structuredContent": {"n": 1}});
