@@ -4,6 +4,7 @@ const FILES: &[&str] = &[
     "attachments",
     "audit",
     "control",
+    "days",
     "devices",
     "endpoints",
     "feed",

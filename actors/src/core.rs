@@ -18,6 +18,7 @@ use cos_engine::{
     ports::{
         Clock,
         agent::Agents,
+        days::DayPorts,
         filing::Filing,
         media::Converter,
         model::Models,
@@ -28,6 +29,7 @@ use cos_engine::{
     record::Entity,
     redact::Redactor,
     refusal::{Error, Refusal},
+    schedule::{Brief, Schedule},
     system::Epochs,
     turn::{self, Ruling, Turn},
     view::Views,
@@ -54,6 +56,7 @@ pub struct Ports {
     pub meetings: Option<MeetingPorts>,
     /// Absent in a process that takes no attachments.
     pub media: Option<Arc<dyn Converter>>,
+    pub days: DayPorts,
 }
 
 #[derive(Clone)]
@@ -72,6 +75,8 @@ pub struct Settings {
     pub time_zone: TimeZone,
     pub host_token: Hash,
     pub local_may_answer: bool,
+    /// As the configuration has it.
+    pub brief: Option<Brief>,
 }
 
 /// Which turns and meetings this process runs.
@@ -96,6 +101,7 @@ pub struct Core {
     pub endpoints: Registry<Endpoint>,
     pub meetings: Registry<Meeting>,
     pub voices: Registry<Voice>,
+    pub schedules: Registry<Schedule>,
     pub audio: Audio,
     pub cabinet: Cabinet,
     /// With when its files were read.

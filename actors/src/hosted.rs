@@ -6,6 +6,7 @@ use cos_engine::{
     endpoint::Endpoint,
     machine::Machine,
     meeting::Meeting,
+    schedule::Schedule,
     turn::Turn,
     view::Views,
     voice::Voice,
@@ -84,6 +85,12 @@ impl Hosted for Endpoint {
 impl Hosted for Meeting {
     fn registry(core: &Core) -> &Registry<Self> {
         &core.meetings
+    }
+}
+
+impl Hosted for Schedule {
+    fn registry(core: &Core) -> &Registry<Self> {
+        &core.schedules
     }
 }
 

@@ -21,6 +21,7 @@ mod presence;
 mod registry;
 mod retention;
 mod runtime;
+mod schedules;
 mod shell;
 mod stored;
 mod system;
@@ -35,10 +36,11 @@ pub use self::{
     lanes::LaneFile,
     presence::Device,
     runtime::{
-        Chat, DaySummary, GateAnswer, Gesture, GistOutcome, GistSource, LaneListing, MeetingCalendar,
-        MeetingPage, NewChunk, NewMeeting, NewRule, Repeats, Runtime, Said, Screen, Speaker, Status, Submit,
-        Tap, ToolList, TurnPage, TurnQuery, Until, UploadState, Variant,
+        Briefing, Chat, DaySummary, GateAnswer, Gesture, GistOutcome, GistSource, LaneListing,
+        MeetingCalendar, MeetingPage, NewChunk, NewMeeting, NewRule, Repeats, Runtime, Said, Screen, Speaker,
+        Status, Steering, Submit, Tap, ToolList, TurnPage, TurnQuery, Until, UploadState, Variant, Welcome,
     },
+    schedules::Plan,
     stored::Stored,
     system::{SystemClock, SystemEntropy},
 };

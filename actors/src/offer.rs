@@ -9,6 +9,7 @@ use cos_engine::{
     ports::tool::Tool,
     prompt::{Catalog, Outfit, Preamble},
     refusal::Error,
+    schedule::brief,
     turn::Turn,
 };
 use serde_json::Value;
@@ -46,6 +47,10 @@ impl Core {
         if let Some(visit) = &turn.visit {
             return visit.outfit();
         }
-        self.equip(turn, turn.charter().map_or_else(Outfit::default, Charter::outfit))
+        let mut outfit = turn.charter().map_or_else(Outfit::default, Charter::outfit);
+        if turn.is_brief() {
+            brief::dress(&mut outfit);
+        }
+        self.equip(turn, outfit)
     }
 }

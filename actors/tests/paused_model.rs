@@ -65,6 +65,7 @@ fn the_paused_model_gets_the_next_round_of_its_turn_and_no_other() {
         agents: None,
         media: None,
         meetings: None,
+        days: Default::default(),
         clock: Arc::new(SystemClock),
         models: Arc::new(agent.clone()),
         tools: Arc::new(InstantTool::default()),
@@ -76,6 +77,7 @@ fn the_paused_model_gets_the_next_round_of_its_turn_and_no_other() {
         time_zone: jiff::tz::TimeZone::UTC,
         host_token: Token::hash("unused"),
         local_may_answer: false,
+        brief: None,
     };
     let submit = Submit { text: "Hold today.".into(), wait: true, ..Submit::default() };
 

@@ -39,11 +39,13 @@ pub async fn start(home: PathBuf) -> Result<(Server, SocketAddr)> {
         time_zone: jiff::tz::TimeZone::system(),
         host_token: Token::hash(TOKEN),
         local_may_answer: false,
+        brief: None,
     };
     let ports = || Ports {
         agents: None,
         media: None,
         meetings: None,
+        days: Default::default(),
         clock: Arc::new(SystemClock),
         models: Arc::new(InstantModel::default()),
         tools: Arc::new(InstantTool::default()),

@@ -10,6 +10,7 @@ use cos_proto::v1::{
     gists_client::GistsClient, lanes_client::LanesClient, meetings_client::MeetingsClient,
     rules_client::RulesClient, turns_client::TurnsClient, upkeep_client::UpkeepClient,
 };
+use cos_proto::v1::{days_client::DaysClient, schedules_client::SchedulesClient};
 use tonic::{
     Code, Request, Status,
     metadata::AsciiMetadataValue,
@@ -62,6 +63,7 @@ impl Client {
     services!(endpoints: EndpointsClient, audit: AuditClient, rules: RulesClient, upkeep: UpkeepClient);
     services!(meetings: MeetingsClient);
     services!(attachments: AttachmentsClient, gists: GistsClient, lanes: LanesClient);
+    services!(days: DaysClient, schedules: SchedulesClient);
 
     pub async fn status(&self) -> Result<v1::Status, Status> {
         Ok(self.control().get_status(v1::GetStatusRequest {}).await?.into_inner())

@@ -110,6 +110,7 @@ impl Site {
             time_zone: config.time_zone()?,
             host_token: Token::hash(&host_token.0),
             local_may_answer: config.local_may_answer(),
+            brief: config.brief()?,
         };
         let redactor = settings.redactor.clone();
         Ok(Server::start(log, self.reach.clone(), settings, self.upkeep.clone(), move || {

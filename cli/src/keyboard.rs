@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use parking_lot::Mutex;
 use rustix::termios::{self, OptionalActions, QueueSelector, Termios};
-use rustyline::{DefaultEditor, error::ReadlineError};
+use rustyline::{DefaultEditor, ExternalPrinter, error::ReadlineError};
 
 pub enum Typed {
     Line(String),
@@ -36,6 +36,16 @@ impl Keyboard {
             self.editor.lock().add_history_entry(line)?;
         }
         Ok(typed)
+    }
+
+    /// Prints above the line that is being typed.
+    pub fn printer(&self) -> impl FnMut(String) + use<> {
+        let mut printer = self.editor.lock().create_external_printer().ok();
+        move |text| {
+            if printer.as_mut().is_none_or(|it| it.print(format!("{text}\n")).is_err()) {
+                aside!("{text}");
+            }
+        }
     }
 
     /// Whatever was typed before the question showed is not an answer to it.

@@ -8,6 +8,7 @@ macro_rules! aside {
     }};
 }
 
+mod arrivals;
 mod attach;
 mod client;
 mod commands;

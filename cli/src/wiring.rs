@@ -12,6 +12,7 @@ use cos_engine::{
     policy::Policy,
     ports::{
         agent::Agents,
+        days::{DayPorts, Weather},
         model::Models,
         speech::{Recogniser, Voiceprinter},
     },
@@ -33,6 +34,7 @@ pub struct Wiring {
     builtin: BuiltinConfig,
     servers: Vec<McpConfig>,
     meetings: Option<MeetingPorts>,
+    weather: Option<Arc<dyn Weather>>,
 }
 
 impl Wiring {
@@ -44,6 +46,7 @@ impl Wiring {
             agents: Some(agents::agents(config)?),
             builtin: config.builtin(&mut secrets)?,
             meetings: Some(meeting_ports(config)?),
+            weather: config.weather()?.map(|it| Arc::new(it) as _),
             models,
             secrets,
         })
@@ -58,6 +61,7 @@ impl Wiring {
             builtin: BuiltinConfig::default(),
             servers: Vec::new(),
             meetings: None,
+            weather: None,
         }
     }
 
@@ -68,6 +72,10 @@ impl Wiring {
             agents: self.agents,
             meetings: self.meetings,
             media: std::env::current_exe().ok().map(|program| Arc::new(Media::new(program)) as _),
+            days: DayPorts {
+                calendar: self.builtin.calendars.clone().map(|it| it as _),
+                weather: self.weather,
+            },
             tools: Arc::new(Tools::start(Builtin::new(self.builtin, redactor), self.servers)),
         }
     }

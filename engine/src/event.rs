@@ -10,7 +10,7 @@ use crate::{
     log::LogError,
     meeting,
     record::{Entity, Record, Slot, Stored},
-    system, text, turn, view, voice,
+    schedule, system, text, turn, view, voice,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -25,6 +25,7 @@ pub enum Event {
     Meeting(meeting::Event),
     Voice(voice::Event),
     Views(view::Event),
+    Schedule(schedule::Event),
 }
 
 impl Event {
@@ -39,6 +40,7 @@ impl Event {
             Entity::Meeting(_) => record.event(keys).map(Self::Meeting),
             Entity::Voice(_) => record.event(keys).map(Self::Voice),
             Entity::Views => record.event(keys).map(Self::Views),
+            Entity::Schedule(_) => record.event(keys).map(Self::Schedule),
         }
     }
 
@@ -54,6 +56,7 @@ impl Event {
             Self::Meeting(event) => ("meeting", event.into()),
             Self::Voice(event) => ("voice", event.into()),
             Self::Views(event) => ("views", event.into()),
+            Self::Schedule(event) => ("schedule", event.into()),
         };
         format!("{entity}.{kind}")
     }
@@ -69,6 +72,7 @@ impl Event {
             ("meeting", meeting::Event::VARIANTS),
             ("voice", voice::Event::VARIANTS),
             ("views", view::Event::VARIANTS),
+            ("schedule", schedule::Event::VARIANTS),
         ];
         entities
             .into_iter()
@@ -86,6 +90,7 @@ impl Event {
             Self::Meeting(event) => event.content(),
             Self::Voice(event) => event.content(),
             Self::Views(event) => event.content(),
+            Self::Schedule(event) => event.content(),
         }
     }
 

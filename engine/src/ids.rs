@@ -84,6 +84,10 @@ hex_id!(
     JobId, 16, "job id", "32 hex digits"
 );
 hex_id!(AttachmentId, 12, "attachment id", "24 hex digits");
+hex_id!(
+    /// Derived from the call that made it, or from the endpoint and its idempotency key.
+    ScheduleId, 6, "reminder's or job's id", "12 hex digits"
+);
 hex_id!(GateId, 8, "gate id", "16 hex digits");
 hex_id!(
     /// A keyed digest: it shows that two things are equal and, without the key, nothing else.

@@ -7,8 +7,8 @@ use chacha20poly1305::{
 
 use crate::{
     ids::{
-        AttachmentId, ConversationId, Digest, EndpointId, Hash, KeyId, MeetingId, RuleId, ToolName, TurnId,
-        VoiceId,
+        AttachmentId, ConversationId, Digest, EndpointId, Hash, KeyId, MeetingId, RuleId, ScheduleId,
+        ToolName, TurnId, VoiceId,
     },
     ports::Entropy,
 };
@@ -85,6 +85,11 @@ impl Keys {
 
     pub fn chunk_digest(&self, bytes: &[u8]) -> Digest {
         Digest(self.hash(&["chunk".as_bytes(), bytes]))
+    }
+
+    pub fn schedule_id(&self, endpoint: &EndpointId, key: &str) -> ScheduleId {
+        let Digest(digest) = self.digest(&["schedule", endpoint.as_str(), key]);
+        ScheduleId(std::array::from_fn(|at| digest[at]))
     }
 
     pub fn rule_id(&self, terms: &str) -> RuleId {

@@ -212,6 +212,32 @@ pub const NOTES_PART_BYTES: usize = 96 * KIB;
 /// How many of a reply's opening braces are tried as the start of the notes.
 pub const NOTES_OPENINGS: usize = 16;
 
+/// Reminders and jobs that have times ahead of them.
+pub const SCHEDULES: usize = 1000;
+pub const SCHEDULE_TEXT_BYTES: usize = 8 * KIB;
+/// What arrives later than this says so.
+pub const LATENESS: Duration = Duration::from_secs(5 * 60);
+/// How late a job or a brief may still run, by default and at most.
+pub const CATCH_UP: Duration = Duration::from_secs(3 * 60 * 60);
+pub const LONGEST_CATCH_UP: Duration = Duration::from_secs(24 * 60 * 60);
+/// A clock that goes back further than this was wrong before.
+pub const CLOCK_SETBACK: Duration = Duration::from_secs(2 * 24 * 60 * 60);
+pub const SKIPS_AT_ONCE: usize = 10_000;
+pub const KEPT_RUNS: usize = 30;
+/// A day.
+pub const BRIEFS_BY_HAND: u8 = 5;
+/// Runs in a row with a refused key or no credit, after which a job pauses.
+pub const JOB_LOCKOUTS: u8 = 3;
+/// Of each source, in a brief that no model wrote.
+pub const FACT_BYTES: usize = 4 * KIB;
+/// How far ahead the welcome card looks, and how long it waits for a calendar or the weather.
+pub const WELCOME_HORIZON: Duration = Duration::from_secs(24 * 60 * 60);
+pub const WELCOME_WAIT: Duration = Duration::from_secs(4);
+/// For the tools that list what waits and what was done: lines, turns read, and bytes of a call's arguments.
+pub const LISTED_LINES: usize = 100;
+pub const TURNS_FOR_RECEIPTS: usize = 5000;
+pub const LISTED_ARGUMENT_BYTES: usize = 300;
+
 /// sled moves larger values into files that it never syncs.
 pub const SLED_VALUE_BYTES: usize = 4 * KIB;
 /// The most that a decoder allocates for one page, record or snapshot.

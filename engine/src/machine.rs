@@ -13,6 +13,7 @@ use crate::{
     policy::Inquiry,
     record::{Entity, Header, Stored},
     refusal::Refusal,
+    schedule,
     turn::{self, Turn},
 };
 
@@ -152,6 +153,8 @@ pub enum Effect {
     Summarise(conversation::Job),
     /// Do a meeting's job, a step at a time, for as long as it is owed.
     TendMeeting(meeting::Task),
+    /// Wait until a schedule is due, or see its run through.
+    TendSchedule(schedule::Task),
 }
 
 impl Effect {

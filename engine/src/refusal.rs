@@ -2,7 +2,7 @@
 
 use crate::{
     endpoint::Role,
-    ids::{AttachmentId, EndpointId, GateId, MeetingId, MessageNumber, RuleId, TurnId},
+    ids::{AttachmentId, EndpointId, GateId, MeetingId, MessageNumber, RuleId, ScheduleId, TurnId},
     limits,
     log::LogError,
 };
@@ -125,6 +125,24 @@ pub enum Refusal {
     IncompleteUpload { received: u64, total: u64 },
     #[error("today's {0} gists are used up; raise `budgets.gists_per_day` in config.toml for more")]
     TooManyGists(u32),
+    #[error("that cannot be scheduled: {0}")]
+    BadSchedule(String),
+    #[error("that is no clear time; write 2027-01-08 15:00, 2027-01-08, tomorrow 9:00, friday or 20m")]
+    BadTime,
+    #[error("there is no such reminder or job as {0}; `cos reminders` and `cos jobs` list them")]
+    UnknownSchedule(ScheduleId),
+    #[error("this idempotency key was already used for {0}, with other content; use a new key")]
+    ScheduleKeyReused(ScheduleId),
+    #[error("there are {} reminders and jobs, which is the limit; cancel some", limits::SCHEDULES)]
+    TooManySchedules,
+    #[error("its last run has not ended; wait for that turn, or cancel it")]
+    AlreadyRunning,
+    #[error("{} briefs were made by hand today, which is the limit", limits::BRIEFS_BY_HAND)]
+    TooManyBriefs,
+    #[error("no calendar is set up; add one under [calendars] in config.toml")]
+    NoCalendar,
+    #[error("{0}")]
+    BadPeriod(String),
     #[error("this cursor is from another history, such as the one before a restore; list the turns afresh")]
     ForeignCursor,
     #[error("cos was restored or repaired since; review it on the host, then run `cos resume` there")]

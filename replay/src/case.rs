@@ -124,7 +124,9 @@ impl Case {
     fn apply(&mut self, log: &dyn Source, header: &Header, event: turn::Event) -> Result<(), LogError> {
         match event {
             turn::Event::RoundStarted { .. } => self.requested_at = Some(header.time),
-            turn::Event::RoundFailed { .. } if self.turn.request != RequestStage::InFlight => {
+            turn::Event::RoundFailed { .. } | turn::Event::RoundFinished { .. }
+                if self.turn.request != RequestStage::InFlight =>
+            {
                 self.requested_at = None
             }
             turn::Event::CallStarted { call, authority, .. } => {

@@ -63,10 +63,14 @@ pub fn recorded_rounds(log: &dyn Source, name: TurnName) -> Result<Vec<RecordedR
     let id = story.turn;
     story.visit(log, keys, |seen| match (&seen.event, seen.case) {
         (Event::Turn(turn::Event::RoundStarted { .. }), Some(case)) => {
-            requests.truncate(case.turn.rounds.len());
+            requests.retain(|earlier| earlier.rounds.len() < case.turn.rounds.len());
             requests.push(case.turn.clone());
         }
-        (Event::Turn(turn::Event::RoundFinished { output, .. }), _) => finished.push(output.0.clone()),
+        (Event::Turn(turn::Event::RoundFinished { output, .. }), Some(case))
+            if case.requested_at.is_some() =>
+        {
+            finished.push(output.0.clone())
+        }
         _ => {}
     })?;
 

@@ -3,9 +3,12 @@
 mod attached;
 mod check;
 mod delegate;
+mod desk;
 mod meeting;
 mod own_tools;
 mod round;
+mod schedule;
+mod schedule_tools;
 mod summary;
 mod tool;
 
@@ -74,6 +77,7 @@ impl Performer {
             Effect::CheckCall(inquiry) => spawn_local(check::run(core, inquiry, cause)),
             Effect::Summarise(job) => spawn_local(summary::run(core, job)),
             Effect::TendMeeting(task) => spawn_local(meeting::run(core, task)),
+            Effect::TendSchedule(task) => spawn_local(schedule::tend(core, task)),
             Effect::AskModel(turn) => spawn_local(self.rounds.clone().ask(turn, cause)),
         };
         Some(AbortOnDropHandle::new(task))

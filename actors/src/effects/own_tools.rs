@@ -10,6 +10,7 @@ use cos_engine::{
     ports::tool::{Outcome, ToolOutcome},
     prompt::{DEVICES_TOOL, FIND_TOOL, READ_TOOL, Reading},
     refusal::{Error, Refusal},
+    schedule,
     turn::Turn,
     view::{self, Author, Command, Order, Views},
 };
@@ -33,6 +34,11 @@ pub(super) async fn run(core: &Arc<Core>, permit: &Permit) -> Option<ToolOutcome
         devices(core, permit)
     } else if view::tools::includes(tool) && !is_shadowed() {
         show(core, permit).await
+    } else if schedule::tools::includes(tool) && !is_shadowed() {
+        match plan(core, permit).await {
+            Ok(outcome) => return Some(outcome),
+            Err(cause) => Err(cause),
+        }
     } else {
         return None;
     };
@@ -75,6 +81,11 @@ async fn show(core: &Arc<Core>, permit: &Permit) -> Result<String, Error> {
     core.tell::<Views>((), command, started, Some(chain));
     handled.await?;
     Ok(order.result(&core.screens(), call, &author, core.ports.clock.now()).to_string())
+}
+
+async fn plan(core: &Arc<Core>, permit: &Permit) -> Result<ToolOutcome, Error> {
+    let (author, started) = caller(core, permit)?;
+    super::schedule_tools::run(core, permit, &core.standing_of(&author.endpoint)?.0, started).await
 }
 
 /// Whose turn made the call, and the record that started it.

@@ -21,10 +21,7 @@ impl Runtime {
     pub async fn active_turns(&self, caller: &Caller, count: usize) -> Result<Vec<Turn>, Error> {
         let (log, caller) = (self.core.log.clone(), caller.clone());
         let read = move || {
-            let mut endpoints = log.endpoints()?;
-            endpoints.push(EndpointId::LOCAL);
-            endpoints.retain(|endpoint| caller.sees(Some(endpoint)));
-            let (mut activity, mut turns, mut at_rest) = (Activity::of(&log, endpoints)?, Vec::new(), 0);
+            let (mut activity, mut turns, mut at_rest) = (Activity::seen_by(&log, &caller)?, Vec::new(), 0);
             while at_rest < count
                 && let Some(turn) = activity.next_after(Seq::ZERO)?
             {
@@ -38,7 +35,7 @@ impl Runtime {
 }
 
 /// Merges the unfinished turns of some endpoints with their books of endings.
-pub(super) struct Activity<'a> {
+pub(crate) struct Activity<'a> {
     log: &'a Log,
     endpoints: HashSet<EndpointId>,
     /// Each is a turn's newest record. An ending comes with the endpoint whose book has more.
@@ -48,6 +45,11 @@ pub(super) struct Activity<'a> {
 }
 
 impl<'a> Activity<'a> {
+    pub fn seen_by(log: &'a Log, caller: &Caller) -> Result<Self, LogError> {
+        let endpoints = log.endpoints()?.into_iter().chain([EndpointId::LOCAL]);
+        Self::of(log, endpoints.filter(|endpoint| caller.sees(Some(endpoint))))
+    }
+
     pub fn of(log: &'a Log, endpoints: impl IntoIterator<Item = EndpointId>) -> Result<Self, LogError> {
         let endpoints: HashSet<_> = endpoints.into_iter().collect();
         let mut activity =

@@ -5,6 +5,7 @@ use cos_engine::{
     meeting::{self, Meeting},
     record::Entity,
     refusal::Error,
+    schedule,
     system::{Event, System},
 };
 use tokio::sync::oneshot;
@@ -13,7 +14,7 @@ use super::Runtime;
 use crate::directory::Caller;
 
 impl Runtime {
-    /// Ends the turns and meetings among them, and records that they are forgotten. The content goes when the log
+    /// Ends the turns, meetings and schedules among them, and records that they are forgotten. The content goes when the log
     /// is next opened.
     pub async fn forget(&self, caller: &Caller, entities: Vec<Entity>) -> Result<(), Error> {
         caller.require_host("forget")?;
@@ -22,6 +23,11 @@ impl Runtime {
             match entity {
                 Entity::Turn(id) if unfinished.contains(entity) => drop(self.cancel(caller, *id).await?),
                 Entity::Meeting(id) => self.core.command::<Meeting>(*id, meeting::Command::Discard).await?,
+                Entity::Schedule(id) if unfinished.contains(entity) => {
+                    self.core
+                        .order(*id, schedule::Command::Cancel { by: caller.endpoint.clone() }, None)
+                        .await?;
+                }
                 _ => {}
             }
         }

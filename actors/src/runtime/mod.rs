@@ -1,6 +1,7 @@
 //! The commands and queries that every face translates onto.
 
-mod activity;
+pub(crate) mod activity;
+mod agenda;
 mod aliases;
 mod attachments;
 mod captures;
@@ -16,6 +17,7 @@ mod meetings;
 mod pairing;
 mod repeats;
 mod rules;
+mod schedules;
 mod talk;
 mod tools;
 mod turns;
@@ -41,6 +43,7 @@ use cos_engine::{
     },
     record::Entity,
     refusal::{Error, Refusal},
+    schedule::Schedule,
     system::{self, Cursor, Epochs, System},
     turn::{Stage, Turn},
     view::Views,
@@ -48,6 +51,7 @@ use cos_engine::{
 
 pub(crate) use self::gists::Gister;
 pub use self::{
+    agenda::Welcome,
     attachments::{UploadState, Variant},
     captures::MeetingCalendar,
     days::{Chat, DaySummary},
@@ -57,6 +61,7 @@ pub use self::{
     meetings::{MeetingPage, NewChunk, NewMeeting, Until},
     repeats::{Repeats, Speaker},
     rules::NewRule,
+    schedules::{Briefing, Steering},
     talk::Said,
     tools::ToolList,
     turns::{Submit, TurnPage, TurnQuery},
@@ -119,6 +124,7 @@ impl Runtime {
             endpoints: Default::default(),
             meetings: Default::default(),
             voices: Default::default(),
+            schedules: Default::default(),
             captions: Default::default(),
             views: Default::default(),
             screens: Default::default(),
@@ -144,6 +150,7 @@ impl Runtime {
         }
         Folded::<Broker>::load(&*core.log, ())?.state.publish(&core);
         Folded::<Views>::load(&*core.log, ())?.state.publish(&core);
+        core.take_brief_from_file()?;
         core.log.durable(core.log.last()).await?;
         match core.settings.scope {
             Scope::Everything => {
@@ -249,6 +256,7 @@ impl Runtime {
             );
             problems.extend(self.impossible_checks().into_iter().map(|it| it.reason));
             problems.extend(self.bad_lane_files());
+            problems.extend(core.stalled_jobs(caller).await.unwrap_or_else(|cause| vec![cause.to_string()]));
             for (is_saved, own) in meetings {
                 unsaved_meetings += usize::from(!is_saved);
                 problems.extend(own);
@@ -312,6 +320,7 @@ fn resume_unfinished(core: &Arc<Core>) -> Result<(), LogError> {
             Entity::Conversation(id) => core.wake::<Conversation>(id),
             Entity::Broker => core.wake::<Broker>(()),
             Entity::Meeting(id) => core.wake::<Meeting>(id),
+            Entity::Schedule(id) => core.wake::<Schedule>(id),
             Entity::System | Entity::Endpoint(_) | Entity::Text(_) | Entity::Voice(_) | Entity::Views => {}
         }
     }

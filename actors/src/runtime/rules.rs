@@ -12,6 +12,7 @@ use cos_engine::{
     ports::tool::{Class, Tool},
     redact,
     refusal::{Error, Refusal},
+    schedule::tools::changes_a_job,
 };
 use serde_json::Value;
 
@@ -48,6 +49,7 @@ impl Runtime {
                 known.is_some_and(|it| it.traits.class == Class::Credential),
                 "no rule can cover a tool of class credential",
             ),
+            (changes_a_job(&tool), "changing a recurring job always asks"),
             (known.is_none() && !is_down, "there is no such tool; `cos tools` lists them"),
             (
                 known.is_some_and(|it| !named.all(|path| may_take(it, path))),

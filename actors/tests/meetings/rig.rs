@@ -86,6 +86,7 @@ impl Rig {
             models: Arc::new(self.model.clone()),
             tools: Arc::new(InstantTool::default()),
             meetings: Some(meetings),
+            days: Default::default(),
         };
         let settings = Settings {
             scope: self.scope,
@@ -94,6 +95,7 @@ impl Rig {
             time_zone: jiff::tz::TimeZone::UTC,
             host_token: Token::hash(TOKEN),
             local_may_answer: false,
+            brief: None,
         };
         let result = actix::System::new().block_on(async {
             let runtime = Runtime::start(log.clone(), ports, settings).await.unwrap();

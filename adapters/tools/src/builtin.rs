@@ -14,6 +14,7 @@ use cos_engine::{
 use serde::de::DeserializeOwned;
 
 use crate::{
+    calendar::{self, Calendars},
     folders::{self, FilesConfig},
     shell::{self, ShellConfig},
     web::{self, WebConfig},
@@ -27,6 +28,7 @@ pub struct BuiltinConfig {
     pub files: FilesConfig,
     pub web: Option<WebConfig>,
     pub shell: Option<ShellConfig>,
+    pub calendars: Option<Arc<Calendars>>,
 }
 
 pub struct Builtin {
@@ -62,6 +64,7 @@ impl Builtin {
     pub fn new(config: BuiltinConfig, redactor: &Redactor) -> Self {
         let entries = folders::entries(config.notes, config.files, redactor)
             .chain(web::entries(config.web, redactor))
+            .chain(calendar::entries(config.calendars))
             .chain([shell::entry(config.shell, redactor).on_cue("run command* shell script* terminal")]);
         Self { entries: entries.collect() }
     }
@@ -94,6 +97,12 @@ impl Entry {
         }
     }
 
+    /// It does nothing more when it gets a call again.
+    pub fn idempotent(mut self) -> Self {
+        self.tool.traits.idempotent = true;
+        self
+    }
+
     /// Shown only for a request that has one of these words.
     pub fn on_cue(mut self, cues: &'static str) -> Self {
         self.tool.prominence = Prominence::Occasional(cues);
@@ -119,10 +128,13 @@ pub fn handling() -> HashMap<ToolName, Handling> {
     let write = Handling { destination: path(), touches: Some(path()), echoes: true, ..Handling::default() };
     let echo = Handling { echoes: true, ..Handling::default() };
     let fetch = Handling { address: Some("url".into()), ..Handling::default() };
-    let groups: [(&[&str], _); 3] = [
+    let reschedule = Handling { touches: Some(vec![Path::from("id")]), ..Handling::default() };
+    let groups: [(&[&str], _); _] = [
+        (&["calendar.move"], reschedule),
         (&["notes.create", "notes.append", "notes.edit", "files.create", "files.edit"], write),
         (
             &[
+                "calendar.list",
                 "notes.list",
                 "notes.read",
                 "notes.search",

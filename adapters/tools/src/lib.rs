@@ -1,6 +1,7 @@
 //! Tools behind the tool port: the built-in ones, and MCP servers.
 
 mod builtin;
+mod calendar;
 mod folders;
 pub mod limits;
 mod mcp;
@@ -10,6 +11,7 @@ mod schema;
 mod shell;
 #[cfg(test)]
 mod testing;
+mod weather;
 mod web;
 
 use std::sync::Arc;
@@ -30,9 +32,11 @@ pub use crate::mcp::{
 };
 pub use crate::{
     builtin::{Builtin, BuiltinConfig, handling},
+    calendar::{Calendars, DavConfig, Location},
     folders::{FilesConfig, Grant, NotesFiling},
     process::Processes,
     shell::ShellConfig,
+    weather::{OpenMeteo, WeatherConfig},
     web::{SearchConfig, WebConfig},
 };
 

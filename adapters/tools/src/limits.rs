@@ -95,3 +95,26 @@ pub const SHORTEST_TOKEN_BYTES: usize = 8;
 
 /// How many names a meeting's file tries before it gives up.
 pub const FILING_NAMES: u32 = 1000;
+
+/// One calendar file or answer.
+pub const CALENDAR_BYTES: usize = 64 * MIB;
+pub const CALENDAR_FILES: usize = 50_000;
+/// Of components in a file, and of folders in a calendar.
+pub const CALENDAR_NESTING: usize = 8;
+/// For one request.
+pub const CALENDAR_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long a calendar that was fetched from an address is used before it is fetched again.
+pub const CALENDAR_FRESHNESS: Duration = Duration::from_secs(2 * 60);
+pub const AGENDA_PERIOD: Duration = Duration::from_secs(367 * 24 * 60 * 60);
+pub const AGENDA_EVENTS: usize = 2000;
+/// For each calendar.
+pub const AGENDA_PROBLEMS: usize = 10;
+/// Days and times that are tried for one event's repeats, and for all of a calendar's.
+pub const RULE_STEPS: usize = 100_000;
+pub const RULE_STEPS_PER_CALENDAR: usize = 20_000_000;
+pub const EVENT_NAME_BYTES: usize = 300;
+pub const EVENT_DESCRIPTION_BYTES: usize = 2 * KIB;
+pub const EVENT_ATTENDEES: usize = 30;
+/// What the descriptions in one listing share.
+pub const LISTED_DESCRIPTION_BYTES: usize = 4 * KIB;
+pub const WEATHER_FRESHNESS: Duration = Duration::from_secs(10 * 60);

@@ -8,6 +8,7 @@ use tonic::Status;
 
 use super::ask::{Setting, submit};
 use crate::{
+    arrivals::Arrivals,
     attach, client,
     follow::follow,
     home::Home,
@@ -28,14 +29,31 @@ pub struct Chat {
 impl Chat {
     pub async fn run(self, home: &Home, out: Out) -> Result<ExitCode> {
         Session::run(home, Purpose::RunTurns, out, async |session| {
+            let mut arrivals = None;
             if out.is_interactive() {
                 greet(session).await?;
+                arrivals = Some(session.persist(Arrivals::catch_up).await?);
                 self.carry_on(session, out).await?;
             }
             let keyboard = Keyboard::new()?;
             let (mut status, mut attached) = (ExitCode::SUCCESS, Vec::new());
+            let mut printer = None;
             loop {
-                match keyboard.message(if out.is_interactive() { "> " } else { "" }).await? {
+                let show = arrivals
+                    .as_ref()
+                    .filter(|_| !session.is_temporary())
+                    .map(|_| printer.get_or_insert_with(|| keyboard.printer()));
+                let watch = async {
+                    if let Some((arrivals, show)) = arrivals.as_mut().zip(show) {
+                        arrivals.watch(session.client(), show).await;
+                    }
+                    std::future::pending().await
+                };
+                let typed = tokio::select! {
+                    typed = keyboard.message(if out.is_interactive() { "> " } else { "" }) => typed?,
+                    never = watch => never,
+                };
+                match typed {
                     Typed::Line(line) if matches!(line.trim(), "/quit" | "/exit") => break,
                     Typed::Line(line) if line.trim().starts_with(ATTACH) => {
                         if let Err(cause) =

@@ -43,7 +43,10 @@ struct What {
     /// An enrolled person's voiceprints
     #[arg(long, value_name = "NAME")]
     voice: Option<String>,
-    /// Every turn and meeting that began before this: 2027-01-31, "2027-01-31 14:30", yesterday, "90 days ago"
+    /// A reminder or job, with the turns that it started
+    #[arg(long, value_name = "ID")]
+    schedule: Option<String>,
+    /// Every turn, meeting, reminder and job that began before this: 2027-01-31, "2027-01-31 14:30", yesterday, "90 days ago"
     #[arg(long, value_name = "DATE")]
     before: Option<When>,
 }
@@ -75,8 +78,8 @@ impl Forget {
         .await
         .context("it is on record as forgotten, and the next start erases it, but that failed just now")?;
 
-        let v1::Forgetting { turns, meetings, voices, deletes_damaged_files } = forgetting;
-        let json = || json!({ "turns": turns, "meetings": meetings, "voices": voices, "deleted_damaged_files": deletes_damaged_files, "note": WHAT_REMAINS });
+        let v1::Forgetting { turns, meetings, voices, schedules, deletes_damaged_files } = forgetting;
+        let json = || json!({ "turns": turns, "meetings": meetings, "voices": voices, "schedules": schedules, "deleted_damaged_files": deletes_damaged_files, "note": WHAT_REMAINS });
         out.print(json, || describe(forgetting))?;
         Ok(ExitCode::SUCCESS)
     }
@@ -87,6 +90,7 @@ impl What {
         let Some(before) = self.before else {
             let subject = self.turn.map(Subject::TurnId).or(self.conversation.map(Subject::Conversation));
             let subject = subject.or(self.meeting.map(Subject::MeetingId)).or(self.voice.map(Subject::Voice));
+            let subject = subject.or(self.schedule.map(Subject::ScheduleId));
             return subject.context("name what to forget");
         };
         let time = before.start(&Timestamp::now().to_zoned_datetime(zone.clone())).timestamp();
@@ -119,7 +123,12 @@ fn describe(done: v1::Forgetting) -> String {
 }
 
 fn count(what: v1::Forgetting) -> Option<String> {
-    let counts = [(what.turns, "turn"), (what.meetings, "meeting"), (what.voices, "voice")];
+    let counts = [
+        (what.turns, "turn"),
+        (what.meetings, "meeting"),
+        (what.voices, "voice"),
+        (what.schedules, "schedule"),
+    ];
     let name =
         |(count, noun)| (count > 0).then(|| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
     counts.into_iter().filter_map(name).reduce(|one, other| format!("{one} and {other}"))

@@ -5,6 +5,8 @@ mod ask;
 mod attachment;
 mod audit;
 mod backup;
+mod brief;
+mod calendar;
 mod cancel;
 mod chat;
 mod endpoint;
@@ -22,6 +24,7 @@ mod repair;
 mod replay;
 mod restore;
 mod rule;
+mod schedules;
 mod serve;
 mod status;
 mod tools;
@@ -54,6 +57,14 @@ pub enum Command {
     Turn(turn::ShowTurn),
     /// List the latest turns
     Turns(turns::ListTurns),
+    /// Show the day's events, or those of other days
+    Calendar(calendar::Calendar),
+    /// Show the latest morning brief, make one, or set it up
+    Brief(brief::Brief),
+    /// List, set and cancel reminders
+    Reminders(schedules::Reminders),
+    /// List, make and steer recurring jobs
+    Jobs(schedules::Jobs),
     /// List the gates that wait for an answer
     Gates,
     /// Let a call run or, after an unknown outcome, run again
@@ -130,6 +141,10 @@ impl Command {
             Self::Ask(ask) => ask.run(home, out).await,
             Self::Turn(turn) => turn.run(home, out).await,
             Self::Turns(turns) => turns.run(home, out).await,
+            Self::Calendar(calendar) => calendar.run(home, out).await,
+            Self::Brief(brief) => brief.run(home, out).await,
+            Self::Reminders(reminders) => reminders.run(home, out).await,
+            Self::Jobs(jobs) => jobs.run(home, out).await,
             Self::Gates => gates::run(home, out).await,
             Self::Approve(approve) => approve.run(home, out).await,
             Self::Deny(deny) => deny.run(home, out).await,

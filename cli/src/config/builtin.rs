@@ -53,7 +53,8 @@ impl Config {
     /// Adds the search service's key to `secrets`.
     pub fn builtin(&self, secrets: &mut Vec<String>) -> Result<BuiltinConfig> {
         let (web, files, shell) = (self.web(secrets)?, self.files()?, self.shell()?);
-        Ok(BuiltinConfig { notes: self.notes()?, files, web, shell })
+        let calendars = self.calendars(secrets)?.map(Into::into);
+        Ok(BuiltinConfig { notes: self.notes()?, files, web, shell, calendars })
     }
 
     /// Whether built-in tools that are switched on go by this name.
@@ -61,6 +62,7 @@ impl Config {
         match source {
             "web" => self.keys.web.is_some(),
             "files" => !self.keys.files.is_empty(),
+            "calendar" => !self.keys.calendars.is_empty(),
             "shell" => self.keys.shell.enabled,
             "workspace" => self.has_workspaces(),
             _ => false,
@@ -89,7 +91,10 @@ impl Config {
         let of_servers = self.keys.mcp.values().map(|server| server.get_ref().secret());
         let places =
             of_providers.chain(of_servers).chain(self.keys.web.iter().map(|web| web.get_ref().secret()));
-        let key_files = places.filter_map(|place| place.file).map(|file| self.source.resolve(file));
+        let key_files = places
+            .filter_map(|place| place.file)
+            .chain(self.calendar_secret_files())
+            .map(|file| self.source.resolve(file));
         key_files.chain([Ok(self.source.home.root().into())]).collect()
     }
 

@@ -2,6 +2,7 @@
 
 mod append;
 mod builtin;
+mod days;
 mod mcp;
 mod models;
 mod policy;
@@ -60,6 +61,9 @@ struct Keys {
     files: BTreeMap<String, Spanned<builtin::Folder>>,
     shell: builtin::Shell,
     workspaces: BTreeMap<String, Spanned<workspace::WorkspaceKeys>>,
+    calendars: BTreeMap<String, Spanned<days::Calendar>>,
+    brief: Option<Spanned<days::BriefKeys>>,
+    weather: Option<Spanned<days::Weather>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,6 +94,7 @@ impl Config {
         config.check_providers()?;
         config.check_models()?;
         config.time_zone()?;
+        config.brief()?;
         config.whisper()?;
         config.voice_model()?;
         config.voice_threshold()?;

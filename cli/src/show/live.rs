@@ -78,9 +78,17 @@ impl Live {
                 let invalid = round.calls.iter().filter(|call| call.status() == CallStatus::Invalid);
                 invalid.for_each(|call| aside!("{}", turn::receipt(call)));
             }
+            // cos adds to a schedule's reply what it could not see, and that it is late.
+            Some(Change::TurnEnded(ref turn))
+                if let Some(rest) =
+                    turn.reply.get(self.shown..).filter(|_| turn.origin() == v1::Origin::Schedule) =>
+            {
+                self.write(self.shown, rest.strip_prefix('\n').unwrap_or(rest))?;
+            }
             Some(Change::RoundFailed(_)) if self.shown > 0 => {
                 self.pause()?;
                 aside!("[That answer broke off, so disregard it.]");
+                self.shown = 0;
             }
             Some(Change::CallChanged(call))
                 if !matches!(call.status(), CallStatus::Pending | CallStatus::Waiting) =>

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod captions;
 pub mod csv;
+pub mod days;
 pub mod gate;
 pub mod live;
 pub mod meeting;

@@ -15,6 +15,7 @@ mod bundles;
 mod configuration;
 mod context;
 mod crashes;
+mod days;
 mod disks;
 mod errors;
 mod faces;

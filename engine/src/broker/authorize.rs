@@ -9,7 +9,7 @@ use crate::{
     arguments,
     ids::{CallId, EndpointId, GateId, Time},
     machine::{Context, Decision, Message},
-    policy::{Policy, Stance, Wire},
+    policy::{Policy, Stance, Wire, always_asks},
     ports::tool::Class,
     prompt::QUESTION_TOOL,
     record::Content,
@@ -62,7 +62,7 @@ impl Broker {
             _ if action.tool == QUESTION_TOOL => Treatment::Ask(Concern::Question),
             (_, Some(concern)) => Treatment::Ask(concern),
             _ if policy.allows(action, ask.tainted) => Treatment::Allow(Authority::Matrix),
-            _ if class == Class::Credential => Treatment::Ask(Concern::Class),
+            _ if always_asks(&action.tool, class) => Treatment::Ask(Concern::Class),
             _ => self.by_rules(ask, arguments, policy, stance, now),
         }
     }

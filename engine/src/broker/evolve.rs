@@ -4,7 +4,7 @@ use super::{Authority, Broker, Concern, Event, Gate, Grant, Rule, Settlement, Ve
 use crate::{
     ids::{CallId, Digest, EndpointId, GateId, Time},
     limits,
-    ports::tool::Class,
+    policy::always_asks,
     record::Header,
 };
 
@@ -89,7 +89,7 @@ fn settle(broker: &mut Broker, id: GateId, settlement: Settlement, time: Time) {
             broker.unresolved.retain(|(digest, _)| *digest != gate.action.digest);
         }
         (Concern::Class | Concern::Tainted, Verdict::Approved)
-            if gate.action.traits.class != Class::Credential =>
+            if !always_asks(&gate.action.tool, gate.action.traits.class) =>
         {
             remember(&mut broker.approvals, settlement.seq, limits::REMEMBERED_APPROVALS);
         }

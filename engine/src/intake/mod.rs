@@ -2,6 +2,7 @@
 
 mod address;
 mod attached;
+mod occurrence;
 mod round;
 mod tag;
 mod visit;
@@ -79,6 +80,7 @@ impl Intake<'_> {
             wanted: None,
             visit: None,
             attachments: Vec::new(),
+            scheduled: None,
         };
         Ok((id, submission))
     }
@@ -134,6 +136,12 @@ pub fn one_line(text: &str) -> String {
     let words =
         text.split(|letter: char| letter.is_whitespace() || letter.is_control() || letter == '\u{feff}');
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// With an ellipsis, if it is longer than that.
+pub fn shortened(text: &str, bytes: usize) -> String {
+    let start = &text[..text.floor_char_boundary(bytes)];
+    if start.len() < text.len() { format!("{start}…") } else { text.into() }
 }
 
 /// A program's conversations are its own. In one of the owner's, the model would tell it the history.

@@ -79,11 +79,16 @@ impl Default for Policy {
     }
 }
 
+/// Neither the configuration nor a standing rule can stand in for the owner's answer to these.
+pub fn always_asks(tool: &ToolName, class: Class) -> bool {
+    class == Class::Credential || crate::schedule::tools::changes_a_job(tool)
+}
+
 impl Policy {
     pub fn stance(&self, tool: &ToolName, class: Class) -> Stance {
         let configured = self.tools.get(tool).and_then(|it| it.stance).or(self.classes.get(&class).copied());
         match configured {
-            Some(Stance::Allow) if class == Class::Credential => Stance::Ask,
+            Some(Stance::Allow) if always_asks(tool, class) => Stance::Ask,
             Some(stance) => stance,
             None if class.is_outward() => Stance::Ask,
             None => Stance::Allow,

@@ -13,6 +13,8 @@ pub struct Outfit {
     /// A tool has to be in each of these lists, by its name or by its source's, as in `mail.*`.
     pub allowed: Vec<Vec<String>>,
     pub only_reads: bool,
+    /// It cannot put a question to the owner.
+    pub asks_nothing: bool,
     /// Tools that other turns do not have.
     pub extra: Vec<Tool>,
 }
@@ -20,6 +22,7 @@ pub struct Outfit {
 impl Outfit {
     pub fn allows(&self, tool: &Tool) -> bool {
         (!self.only_reads || tool.traits.class == Class::Read)
+            && !(self.asks_nothing && tool.name == super::QUESTION_TOOL)
             && self.allowed.iter().all(|patterns| patterns.iter().any(|it| matches(it, &tool.name)))
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::{
     ids::ToolName,
     ports::tool::{Class, Prominence, Tool, Traits},
-    view,
+    schedule, view,
 };
 
 /// It never runs: its gate is the question, and the answer is its result.
@@ -36,7 +36,7 @@ pub(super) fn own_tools(others: &[Tool]) -> impl Iterator<Item = Tool> {
             "device* battery microphone mic speaker glasses phone pad online offline",
         ),
     };
-    let own = view::tools::tools().chain([devices, reader]);
+    let own = view::tools::tools().chain([devices, reader]).chain(schedule::tools::tools());
     let own: Vec<_> = own.filter(|own| others.iter().all(|it| it.name != own.name)).collect();
     let hidden = own.iter().chain(others).filter(|tool| matches!(tool.prominence, Prominence::Occasional(_)));
     let sources = Vec::from_iter(hidden.map(|tool| tool.name.parts().0).collect::<BTreeSet<_>>()).join(", ");

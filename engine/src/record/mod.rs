@@ -15,7 +15,10 @@ pub use self::{
 };
 use crate::{
     codec::{self, DecodeError},
-    ids::{ConversationId, Digest, EndpointId, Hash, LogId, MeetingId, Seq, Time, TurnId, Version, VoiceId},
+    ids::{
+        ConversationId, Digest, EndpointId, Hash, LogId, MeetingId, ScheduleId, Seq, Time, TurnId, Version,
+        VoiceId,
+    },
     keys::Keys,
     log::LogError,
     ports::Entropy,
@@ -39,6 +42,7 @@ pub enum Entity {
     Meeting(MeetingId),
     Voice(VoiceId),
     Views,
+    Schedule(ScheduleId),
 }
 
 impl fmt::Display for Entity {
@@ -51,6 +55,7 @@ impl fmt::Display for Entity {
             Self::Turn(id) => write!(f, "{kind}/{id}"),
             Self::Text(id) => write!(f, "{kind}/{id}"),
             Self::Meeting(id) => write!(f, "{kind}/{id}"),
+            Self::Schedule(id) => write!(f, "{kind}/{id}"),
             Self::Voice(id) => write!(f, "{kind}/{id}"),
         }
     }

@@ -1,6 +1,6 @@
 use super::{
-    Accepted, Commission, Ending, Event, Origin, Output, Place, Proposal, Relay, Request, Round, Ruling,
-    Stage, Turn, Work, calling, delegation, pending, setback::fail_round,
+    Accepted, Commission, Ending, Event, Opening, Origin, Output, Place, Proposal, Relay, Request, Round,
+    Ruling, Stage, Turn, Work, calling, delegation, pending, scheduled, setback::fail_round,
 };
 use crate::{
     alias::{Preferences, Tag},
@@ -18,6 +18,7 @@ use crate::{
     prompt::Plan,
     record::Content,
     refusal::Refusal,
+    schedule::Occurrence,
     view::News,
     workspace::Visit,
 };
@@ -102,6 +103,7 @@ pub struct Submission {
     pub wanted: Option<Wanted>,
     pub visit: Option<Visit>,
     pub attachments: Vec<Attachment>,
+    pub scheduled: Option<Box<(Occurrence, Content<Opening>)>>,
 }
 
 #[derive(Debug)]
@@ -130,7 +132,7 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
     };
     let is_live = turn.ended.is_none() && turn.cancelled_by.is_none();
     let is_owed = |work| pending::pending(turn).contains(&work);
-    let decision = match command {
+    let mut decision = match command {
         Command::Submit(again) if again.fingerprint != accepted.fingerprint => {
             return Err(Refusal::KeyReused(turn.id));
         }
@@ -140,7 +142,9 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
             Decision::events(cancel(turn, by)).and_reply(unheeded_grants(turn))
         }
         Command::Admit(_) if turn.is_at_rest() => Decision::nothing().and_reply(turn.release()),
-        Command::Admit(place) if is_owed(Work::Join) => Decision::events([Event::Admitted { place }]),
+        Command::Admit(place) if is_owed(Work::Join) => {
+            Decision::events([Event::Admitted { place }].into_iter().chain(scheduled::open(turn)))
+        }
         Command::BeginRound { after, plan } if is_owed(Work::Plan(after)) => Decision::events(match plan {
             Ok(Plan { intent, frame, .. }) => {
                 let framed = (frame != turn.frame).then_some(Event::Framed { frame });
@@ -190,6 +194,7 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
         Command::Proceed if is_live && turn.is_held => Decision::events([Event::Proceeded {}]),
         _ => Decision::nothing(),
     };
+    scheduled::rescue(turn, &mut decision.events);
     Ok(decision.on_behalf_of(accepted.endpoint.clone()))
 }
 
@@ -210,6 +215,7 @@ fn accept(submission: Submission, context: &Context) -> Result<Decision<Event>, 
     events.extend(tag.map(|(tag, preferences)| Event::Tagged { tag, preferences }));
     events.extend(wanted.map(|wanted| Event::Directed { wanted }));
     events.extend(submission.visit.map(|visit| Event::Situated { visit }));
+    events.extend(submission.scheduled.map(|it| Event::Scheduled { occurrence: it.0, opening: it.1 }));
     events.extend(label.map(|label| Event::Labelled { label }));
     events.extend(attached(attachments, false));
     match relay {

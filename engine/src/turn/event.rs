@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Deed, DeedWords, Fallback, Relay, Standing};
+use super::{Deed, DeedWords, Fallback, Opening, Relay, Standing};
 use crate::{
     alias::{Preferences, Tag},
     attachment::{Attachment, Filed},
@@ -21,6 +21,7 @@ use crate::{
         tool::Outcome,
     },
     record::{Content, Slot, Stored},
+    schedule::Occurrence,
     view::News,
     workspace::Visit,
 };
@@ -59,6 +60,7 @@ pub enum Event {
         #[serde(skip)]
         error: Content<String>,
     },
+    /// It has no start before it if cos wrote it, for a schedule.
     RoundFinished {
         calls: Vec<Proposal>,
         usage: Option<Usage>,
@@ -211,6 +213,12 @@ pub enum Event {
     SightNoted {
         sees_images: bool,
     },
+    /// A schedule started it. It comes in the same append as `Accepted`.
+    Scheduled {
+        occurrence: Occurrence,
+        #[serde(skip)]
+        opening: Content<Opening>,
+    },
 }
 
 impl Stored for Event {
@@ -218,6 +226,7 @@ impl Stored for Event {
         match self {
             Self::Accepted { request, .. } => Some(request),
             Self::Tagged { preferences, .. } => Some(preferences),
+            Self::Scheduled { opening, .. } => Some(opening),
             Self::RoundFinished { output, .. } => Some(output),
             Self::CallDelegated { errand, .. } => Some(errand),
             Self::Chartered { charter, .. } => Some(charter),
@@ -243,6 +252,7 @@ pub enum Origin {
     Typed,
     Voice,
     Touch,
+    Schedule,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

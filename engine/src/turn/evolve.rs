@@ -1,5 +1,6 @@
 use super::{
-    Accepted, Call, Delegation, Ended, Event, Mandate, RequestStage, Round, Setbacks, Stage, Status, Turn,
+    Accepted, Call, Delegation, Ended, Event, Mandate, RequestStage, Round, Scheduled, Setbacks, Stage,
+    Status, Turn, scheduled,
 };
 use crate::{broker::Verdict, ids::EndpointId, record::Header};
 
@@ -51,6 +52,9 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
             list.extend(attachments.get().into_iter().flatten().cloned());
         }
         Event::SightNoted { sees_images } => turn.sees_images = sees_images,
+        Event::Scheduled { occurrence, opening } => {
+            turn.scheduled = Some(Box::new(Scheduled { occurrence, opening: opening.0, reply: None }));
+        }
         Event::Admitted { place } => turn.place = Some((place, seq)),
         Event::RoundStarted { intent, .. } => {
             turn.tainted |= intent.tainted;
@@ -131,6 +135,9 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
                 .filter(|call| !call.is_done())
                 .for_each(|it| it.conclude(Verdict::Cancelled));
             (turn.ended, turn.request) = (Some(Ended { time, ending, error: error.0 }), RequestStage::Idle);
+            if let Some((reply, scheduled)) = scheduled::reply(turn).zip(turn.scheduled.as_mut()) {
+                scheduled.reply = Some(reply);
+            }
         }
     }
 }

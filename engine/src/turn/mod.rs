@@ -8,6 +8,7 @@ mod event;
 mod evolve;
 mod pending;
 mod relay;
+mod scheduled;
 mod setback;
 mod words;
 
@@ -23,6 +24,7 @@ pub use self::{
     event::{Ending, Event, Flag, Flaw, Frame, Intent, Origin, Output, Place, Proposal, Recall, Request},
     pending::Work,
     relay::{BareAnswer, Relay},
+    scheduled::{Coverage, Opening, Scheduled, Section, Sight},
     setback::{Fallback, Setbacks},
 };
 use crate::{
@@ -80,6 +82,7 @@ pub struct Turn {
     pub visuals: Vec<Attachment>,
     /// Whether its model is shown pictures.
     pub sees_images: bool,
+    pub scheduled: Option<Box<Scheduled>>,
     /// Its newest record.
     pub seq: Seq,
 }
@@ -159,6 +162,9 @@ impl Turn {
     pub fn reply(&self) -> Option<&str> {
         if let Some((_, reply)) = self.relay.as_deref() {
             return Some(reply);
+        }
+        if let Some(scheduled) = &self.scheduled {
+            return scheduled.reply.as_deref();
         }
         let output = self.rounds.last()?.output.as_ref()?;
         (self.state() == State::Completed).then_some(output.text.as_str())

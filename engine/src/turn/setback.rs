@@ -54,7 +54,7 @@ impl Turn {
             wanted: self.wanted.clone().unwrap_or_else(|| Wanted::Tier(routing::tier(self.text()))),
             current: self.model().filter(|model| !is_left(model)).cloned(),
             passed_over: self.fallbacks.iter().map(|it| it.from.clone()).collect(),
-            is_unattended: false,
+            is_unattended: self.scheduled.is_some(),
         }
     }
 }

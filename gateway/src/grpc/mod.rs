@@ -3,6 +3,7 @@
 mod attachments;
 mod audit;
 mod control;
+mod days;
 mod devices;
 mod endpoints;
 mod feed;
@@ -12,6 +13,7 @@ mod health;
 mod lanes;
 mod meetings;
 mod rules;
+mod schedules;
 mod turns;
 mod upkeep;
 mod views;
@@ -26,6 +28,7 @@ use cos_proto::v1::{
     meetings_server::MeetingsServer, rules_server::RulesServer, turns_server::TurnsServer,
     upkeep_server::UpkeepServer, views_server::ViewsServer,
 };
+use cos_proto::v1::{days_server::DaysServer, schedules_server::SchedulesServer};
 use futures::stream::BoxStream;
 use tonic::{Request, Response, Status, service::Routes};
 use tonic_health::pb::health_server::HealthServer;
@@ -61,6 +64,8 @@ pub fn routes(runtime: &Runtime, upkeep: Upkeep, reach: &Reach) -> io::Result<Ro
         .add_service(LanesServer::new(grpc.clone()))
         .add_service(RulesServer::new(grpc.clone()))
         .add_service(EndpointsServer::new(grpc.clone()))
+        .add_service(SchedulesServer::new(grpc.clone()))
+        .add_service(DaysServer::new(grpc.clone()))
         .add_service(ViewsServer::new(grpc.clone()))
         .add_service(DevicesServer::new(grpc.clone()))
         .add_service(ControlServer::new(grpc.clone()))

@@ -20,6 +20,9 @@ impl Turns for Grpc {
             v1::Origin::Unspecified | v1::Origin::Typed => Origin::Typed,
             v1::Origin::Voice => Origin::Voice,
             v1::Origin::Touch => Origin::Touch,
+            v1::Origin::Schedule => {
+                return Err(wire::invalid("only a schedule starts a turn of that origin"));
+            }
         };
         let attachments = request.attachment_ids.iter().map(|id| parse(id)).collect::<Result<_, _>>()?;
         let mode = if request.mode() == v1::WorkspaceMode::Edit { Mode::Edit } else { Mode::Ask };

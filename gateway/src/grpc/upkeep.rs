@@ -79,6 +79,7 @@ impl upkeep_server::Upkeep for Service {
             turns: selection.count(|it| matches!(it, Entity::Turn(_))),
             meetings: selection.count(|it| matches!(it, Entity::Meeting(_))),
             voices: selection.count(|it| matches!(it, Entity::Voice(_))),
+            schedules: selection.count(|it| matches!(it, Entity::Schedule(_))),
             deletes_damaged_files: selection.has_damaged_files,
         };
         if !request.dry_run && !selection.entities.is_empty() {
@@ -117,17 +118,18 @@ impl Service {
     }
 
     fn subject(&self, subject: Option<forget_request::Subject>) -> Result<Subject, Status> {
-        use forget_request::Subject::{Before, Conversation, MeetingId, TurnId, Voice};
+        use forget_request::Subject::{Before, Conversation, MeetingId, ScheduleId, TurnId, Voice};
         Ok(
-            match subject
-                .ok_or_else(|| wire::invalid("name a turn, a conversation, a meeting, a voice or a time"))?
-            {
+            match subject.ok_or_else(|| {
+                wire::invalid("name a turn, a conversation, a meeting, a voice, a schedule or a time")
+            })? {
                 TurnId(id) => Subject::Turn(turn_id(&self.runtime, &id)?),
                 Conversation(name) => {
                     Subject::Conversation(self.runtime.log().sealing().0.conversation_id(name.trim()))
                 }
                 Before(time) => Subject::Before(wire::time(time)),
                 MeetingId(id) => Subject::Meeting(parse(&id)?),
+                ScheduleId(id) => Subject::Schedule(parse(&id)?),
                 Voice(name) => Subject::Voice(
                     self.runtime.log().sealing().0.voice_id(&cos_engine::intake::one_line(&name)),
                 ),

@@ -96,6 +96,11 @@ fn refusal_code(refusal: &Refusal) -> Code {
             Code::FailedPrecondition
         }
         BadView(_) | BadBattery => Code::InvalidArgument,
+        BadSchedule(_) | BadTime | BadPeriod(_) => Code::InvalidArgument,
+        UnknownSchedule(_) => Code::NotFound,
+        ScheduleKeyReused(_) => Code::AlreadyExists,
+        TooManySchedules | TooManyBriefs => Code::ResourceExhausted,
+        AlreadyRunning | NoCalendar => Code::FailedPrecondition,
         UnknownView => Code::NotFound,
         UnknownWorkspace(_) => Code::NotFound,
         ModeWithoutWorkspace => Code::InvalidArgument,

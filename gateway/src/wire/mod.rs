@@ -1,6 +1,7 @@
 //! The core's types as `cos.v1` messages. Wire types go no further in than this crate.
 
 pub mod audit;
+pub(crate) mod days;
 mod error;
 mod feed;
 mod gate;

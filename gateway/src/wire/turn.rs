@@ -147,6 +147,7 @@ fn origin(origin: Origin) -> v1::Origin {
         Origin::Typed => v1::Origin::Typed,
         Origin::Voice => v1::Origin::Voice,
         Origin::Touch => v1::Origin::Touch,
+        Origin::Schedule => v1::Origin::Schedule,
     }
 }
 

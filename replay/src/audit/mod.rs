@@ -5,6 +5,7 @@ mod entry;
 mod filter;
 mod meeting_words;
 mod scan;
+mod schedule_words;
 mod timeline;
 mod trace;
 mod usage;

@@ -157,6 +157,7 @@ impl Tracer {
             | LaneReported { .. }
             | Attached { .. }
             | SightNoted { .. }
+            | Scheduled { .. }
             | CallGated { .. }
             | Situated { .. }
             | CallApproved { .. }

@@ -28,6 +28,9 @@ pub(super) fn summary(seen: &Seen) -> String {
         (Event::Endpoint(event), _) => of_endpoint(event, &who(header.endpoint.as_ref())),
         (Event::Conversation(event), _) => of_conversation(event),
         (Event::Meeting(event), _) => super::meeting_words::summary(event, &who(header.endpoint.as_ref())),
+        (Event::Schedule(event), _) => {
+            super::schedule_words::summary(event, header, &who(header.endpoint.as_ref()))
+        }
         (Event::Voice(_), _) => format!("{} enrolled a voice", who(header.endpoint.as_ref())),
         (Event::Text(_), _) => "stored a new version of the system text or the tool schemas".into(),
         (Event::Views(event), _) => super::views::summary(event, header),
@@ -69,6 +72,7 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
     let answer_time = duration(time.since(case.requested_at.unwrap_or(time)));
     match event {
         Accepted { origin, .. } => format!("{} asked ({origin}); turn {}", who(case.endpoint()), turn.id),
+        Scheduled { occurrence, .. } => super::schedule_words::started(occurrence),
         Labelled { label } => format!("its client calls itself {label}"),
         Briefed { news } => {
             format!("its model is told of {} that the owner moved", count(news.len() as u64, "view"))
@@ -91,6 +95,10 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
             };
             format!("{failure}: {}{}", plain(fault), retry.unwrap_or_default())
         }
+        RoundFinished { calls, .. } if case.requested_at.is_none() => match &calls[..] {
+            [] => "cos wrote the reply itself, with no model".into(),
+            _ => format!("cos itself called {}", calls.iter().map(proposal).collect::<Vec<_>>().join(", ")),
+        },
         RoundFinished { calls, truncated, .. } if calls.is_empty() => {
             let cut = if *truncated { ", cut short by its output limit" } else { "" };
             format!("{model} replied in {answer_time}{cut}")

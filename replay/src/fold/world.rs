@@ -8,11 +8,12 @@ use cos_engine::{
     driver::Folded,
     endpoint::Endpoint,
     event::Event,
-    ids::{ConversationId, Digest, EndpointId, MeetingId, Seq, Time, TurnId, VoiceId},
+    ids::{ConversationId, Digest, EndpointId, MeetingId, ScheduleId, Seq, Time, TurnId, VoiceId},
     log::LogError,
     machine::Machine,
     meeting::Meeting,
     record::{Entity, Header, Record},
+    schedule::Schedule,
     system::System,
     text::Text,
     turn::{State, Turn},
@@ -53,6 +54,7 @@ pub struct World {
     pub texts: HashMap<Digest, Folded<Text>>,
     pub meetings: HashMap<MeetingId, Folded<Meeting>>,
     pub voices: HashMap<VoiceId, Folded<Voice>>,
+    pub schedules: HashMap<ScheduleId, Folded<Schedule>>,
     pub views: HashMap<(), Folded<Views>>,
     /// Only those that have not ended. The others are counted, and let go.
     pub turns: HashMap<TurnId, Folded<Turn>>,
@@ -129,6 +131,9 @@ impl World {
             }
             (Entity::Voice(id), Event::Voice(event)) => {
                 evolve(&mut self.voices, *id, record, event, witness).map(drop)
+            }
+            (Entity::Schedule(id), Event::Schedule(event)) => {
+                evolve(&mut self.schedules, *id, record, event, witness).map(drop)
             }
             (_, Event::Broker(event)) => evolve(&mut self.broker, (), record, event, witness).map(drop),
             (_, Event::Views(event)) => evolve(&mut self.views, (), record, event, witness).map(drop),

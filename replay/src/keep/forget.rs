@@ -6,12 +6,13 @@ use cos_engine::{
     broker::{self, Concern},
     conversation::Conversation,
     driver::Folded,
-    ids::{ConversationId, GateId, MeetingId, Seq, Time, TurnId, VoiceId},
+    ids::{ConversationId, GateId, MeetingId, ScheduleId, Seq, Time, TurnId, VoiceId},
     log::{Log, LogError, salvage::ArchiveFile},
     meeting,
     projection::Listing,
     record::{Body, Entity, Record},
     refusal::{Error, Refusal},
+    schedule::{self, Kind},
     turn::{self, Relay, Turn},
 };
 
@@ -21,10 +22,11 @@ use super::{KeepError, Keeper, Result, kept, swap};
 pub enum Subject {
     Turn(TurnId),
     Conversation(ConversationId),
-    /// The turns and meetings that began before this.
+    /// The turns, meetings, reminders and jobs that began before this.
     Before(Time),
     Meeting(MeetingId),
     Voice(VoiceId),
+    Schedule(ScheduleId),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -36,6 +38,8 @@ pub struct Selection {
     is_known: bool,
     /// A dictation and its turn, a turn and its lane's, or a turn that asked and the one that answered it.
     pairs: Vec<[Entity; 2]>,
+    /// A source, and what holds words from it: a turn and the schedule that it set, or a schedule and its run.
+    derived: Vec<[Entity; 2]>,
     /// The turn that asked each question.
     askers: HashMap<GateId, TurnId>,
 }
@@ -57,6 +61,10 @@ impl Selection {
             }
             (Entity::Meeting(id), Subject::Meeting(wanted)) => *id == wanted,
             (Entity::Voice(id), Subject::Voice(wanted)) => *id == wanted,
+            (Entity::Schedule(id), Subject::Schedule(wanted)) => *id == wanted,
+            (Entity::Schedule(id), Subject::Before(time)) => {
+                *id != ScheduleId::BRIEF && header.previous.is_none() && header.time < time
+            }
             _ => false,
         };
         self.is_known |= is_meant;
@@ -64,6 +72,19 @@ impl Selection {
             self.entities.push(header.entity.clone());
         }
         let other = match header.entity {
+            Entity::Schedule(_)
+                if let schedule::Event::Set { call: Some(call), .. } = record.event(None)? =>
+            {
+                self.derived.push([Entity::Turn(call.turn), header.entity.clone()]);
+                None
+            }
+            Entity::Turn(_) if let turn::Event::Scheduled { occurrence, .. } = record.event(None)? => {
+                let link = [Entity::Schedule(occurrence.schedule), header.entity.clone()];
+                // A job outlives the forgetting of one run. A reminder's one run is its words.
+                if occurrence.kind == Kind::Reminder { &mut self.pairs } else { &mut self.derived }
+                    .push(link);
+                None
+            }
             Entity::Meeting(_) if let meeting::Event::Submitted { turn } = record.event(None)? => Some(turn),
             Entity::Turn(_)
                 if let turn::Event::Relayed { relay: Relay::Answered(gate) } = record.event(None)? =>
@@ -91,7 +112,8 @@ impl Selection {
         let mut added: HashSet<_> = self.entities.iter().cloned().collect();
         while !added.is_empty() {
             let pairs = self.pairs.extract_if(.., |pair| pair.iter().any(|it| added.contains(it)));
-            added = pairs.flatten().collect();
+            let derived = self.derived.extract_if(.., |[source, _]| added.contains(source));
+            added = pairs.flatten().chain(derived.map(|[_, derived]| derived)).collect();
             self.entities.extend(added.iter().cloned());
         }
     }
@@ -139,6 +161,9 @@ impl Keeper {
                 return Err(Error::from(Refusal::UnknownMeeting(id)).into());
             }
             Subject::Voice(_) if !selection.is_known => return Err(Error::from(Refusal::UnknownVoice).into()),
+            Subject::Schedule(id) if !selection.is_known => {
+                return Err(Error::from(Refusal::UnknownSchedule(id)).into());
+            }
             _ if selection.entities.is_empty() => return self.nothing_left(log),
             Subject::Conversation(id) => selection.entities.push(Entity::Conversation(id)),
             _ => {}

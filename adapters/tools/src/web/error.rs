@@ -47,6 +47,11 @@ pub enum WebError {
 }
 
 impl WebError {
+    /// For the middle of another sentence.
+    pub fn cause(self) -> String {
+        if let Self::Network(cause) = self { cause } else { self.to_string() }
+    }
+
     /// A certificate's error lists the names in it.
     pub fn quotes_outside(&self) -> bool {
         matches!(self, Self::Network(_))

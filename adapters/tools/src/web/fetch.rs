@@ -73,7 +73,7 @@ impl Fetch {
         }
         let charset =
             kind.get_param(mime::CHARSET).and_then(|it| Encoding::for_label(it.as_str().as_bytes()));
-        let (body, redactor) = (http::body(response).await?, self.redactor.clone());
+        let (body, redactor) = (http::body(response, crate::limits::WEB_BYTES).await?, self.redactor.clone());
         spawn_blocking(move || {
             let (text, ..) = charset.unwrap_or(UTF_8).decode(&body);
             let text = if is_html { html::readable(&text, &url).into() } else { text };

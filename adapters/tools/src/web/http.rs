@@ -1,12 +1,12 @@
 //! The HTTP clients of the web tools. They keep no cookies, follow no redirect and use no proxy, which
 //! would look names up out of the guard's sight.
 
-use reqwest::{Client, RequestBuilder, Response, header::ACCEPT_ENCODING, redirect};
+use reqwest::{Client, Method, RequestBuilder, Response, header::ACCEPT_ENCODING, redirect};
 use tokio::{sync::OnceCell, task::spawn_blocking};
 use url::Url;
 
 use super::{address::Guard, error::WebError};
-use crate::limits::{WEB_BYTES, WEB_CONNECT_TIMEOUT};
+use crate::limits::WEB_CONNECT_TIMEOUT;
 
 /// Each client is built when it is first needed, since one for TLS reads the platform's roots from disk.
 pub struct Http {
@@ -21,12 +21,16 @@ impl Http {
     }
 
     pub async fn get(&self, url: &Url) -> Result<RequestBuilder, WebError> {
+        self.request(Method::GET, url).await
+    }
+
+    pub async fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, WebError> {
         let guard = self.guard;
         guard.map_or(Ok(()), |guard| guard.check(url))?;
         let is_secure = url.scheme() == "https";
         let build = || async { Ok::<_, WebError>(spawn_blocking(move || client(guard, is_secure)).await??) };
         let client = if is_secure { &self.secure } else { &self.plain }.get_or_try_init(build).await?;
-        Ok(client.get(url.clone()).header(ACCEPT_ENCODING, "identity"))
+        Ok(client.request(method, url.clone()).header(ACCEPT_ENCODING, "identity"))
     }
 }
 
@@ -48,11 +52,11 @@ fn client(guard: Option<Guard>, is_secure: bool) -> reqwest::Result<Client> {
         .build()
 }
 
-pub async fn body(mut response: Response) -> Result<Vec<u8>, WebError> {
+pub async fn body(mut response: Response, most_bytes: usize) -> Result<Vec<u8>, WebError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        if body.len() > WEB_BYTES {
+        if body.len() > most_bytes {
             return Err(WebError::TooLarge);
         }
     }

@@ -15,8 +15,11 @@ use cos_engine::{
 };
 use tokio::time::timeout;
 
-use self::error::WebError;
 pub use self::search::SearchConfig;
+pub(crate) use self::{
+    error::WebError,
+    http::{Http, body},
+};
 use crate::{builtin::Entry, limits::WEB_TIMEOUT};
 
 /// Having one switches `web.fetch` on.

@@ -126,7 +126,7 @@ impl Search {
         if !response.status().is_success() {
             return Err(WebError::SearchRefused(response.status(), service.advice(response.status())));
         }
-        let (body, redactor) = (http::body(response).await?, self.redactor.clone());
+        let (body, redactor) = (http::body(response, crate::limits::WEB_BYTES).await?, self.redactor.clone());
         spawn_blocking(move || Ok(service.describe(service.hits(&body)?, &redactor))).await?
     }
 }

@@ -130,6 +130,7 @@ impl Past {
             Effect::SendAt(_, message) => message,
             Effect::TendMeeting(_) => anyhow::bail!("this history has no meetings"),
             Effect::Summarise(_) => anyhow::bail!("this history asks for no summaries"),
+            Effect::TendSchedule(_) => anyhow::bail!("this history has no schedules"),
             Effect::CheckCall(_) => anyhow::bail!("no tool here has a check"),
             Effect::PlanRound { turn, .. } => {
                 let plan = prompt::plan(

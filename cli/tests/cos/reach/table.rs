@@ -30,10 +30,21 @@ const PATHS: [(Access, &[&str]); 4] = [
         ],
     ),
     (Access::Optional, &["/api/health", "/api/display-stream", "/api/display-stream/{ticket}"]),
-    (Access::Reader, &["/api/archive*", "/api/sessions/*", "/api/message-counter"]),
+    (
+        Access::Reader,
+        &[
+            "/api/archive*",
+            "/api/sessions/*",
+            "/api/message-counter",
+            "/api/morning-brief*",
+            "/api/welcome-context",
+        ],
+    ),
     (
         Access::Owner,
         &[
+            "PUT /api/morning-brief",
+            "POST /api/morning-brief/run",
             "/api/meeting*",
             "/api/transcribe-stream",
             "/api/prompt-drafts/*",
@@ -43,7 +54,8 @@ const PATHS: [(Access, &[&str]); 4] = [
     ),
 ];
 /// Every method has to be here. The first match counts.
-const METHODS: [(Access, &[&str]); 4] = [
+const METHODS: [(Access, &[&str]); 5] = [
+    (Access::Reader, &["Days/Get*"]),
     (Access::Public, &["Health/*", "Endpoints/Claim"]),
     (
         Access::Host,
@@ -68,6 +80,11 @@ const METHODS: [(Access, &[&str]); 4] = [
             "Gates/AnswerCard",
             "Lanes/List",
             "Rules/*",
+            "Days/*",
+            "Schedules/SetJob",
+            "Schedules/Pause",
+            "Schedules/Resume",
+            "Schedules/Run",
             "Audit/*",
             "Meetings/*",
         ],
@@ -85,6 +102,7 @@ const METHODS: [(Access, &[&str]); 4] = [
             "Control/GetStatus",
             "Attachments/*",
             "Gists/Get",
+            "Schedules/*",
             "Views/Get",
             "Views/Answer",
             "Devices/List",
@@ -201,6 +219,7 @@ impl Scene {
                 "gate_id" => gate_id(&self.turn),
                 "meeting_id" if method.name.starts_with("Meetings/") => &self.meeting,
                 "rule_id" => "000000000000",
+                "schedule_id" => "000000000001",
                 "name" => "nobody",
                 "lifetime" => "1d",
                 _ => "",
@@ -252,7 +271,8 @@ async fn every_http_route_answers_only_those_that_the_design_allows() {
     let scene = Scene::new().await;
     for visitor in &scene.visitors {
         for route in http::table() {
-            let access = listed(&PATHS, route.path).unwrap_or(Access::Endpoint);
+            let by_method = listed(&PATHS, &format!("{} {}", route.method, route.path));
+            let access = by_method.or(listed(&PATHS, route.path)).unwrap_or(Access::Endpoint);
             assert_eq!(route.access, access, "{} is not as the design has it", route.path);
             let mut answer = scene.call_route(visitor, &route);
             let place = format!("{} {} for {}: {answer:?}", route.method, route.path, visitor.name);

@@ -111,6 +111,7 @@ fn flags(runtime: &Runtime, rights: Rights, hearing: Option<Readiness>) -> Value
             "ticketSupported": true, "ticketTtlSeconds": TICKET_LIFETIME.as_secs(), "contentRequiresTicket": true,
         },
         "pairing": { "version": 1 },
+        "morningBrief": { "protocolVersion": 1, "available": rights.sees_every_turn() },
         "sessionQuestions": questions::terms(rights.answers_gates()),
         "richMedia": {
             "text": media, "pdf": media, "video": video, "maxAttachments": ATTACHMENTS_PER_TURN,

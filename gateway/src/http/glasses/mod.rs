@@ -1,6 +1,7 @@
 //! The COS Glasses app's protocol, under `/api`.
 
 mod archive;
+mod brief;
 mod captions;
 mod capture;
 mod discovery;
@@ -46,6 +47,7 @@ pub fn routes() -> Vec<Route> {
         library::routes(),
         media::routes(),
         gist::routes(),
+        brief::routes(),
     ];
     parts.into_iter().flatten().collect()
 }
