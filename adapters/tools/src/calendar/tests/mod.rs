@@ -187,8 +187,9 @@ async fn rules_without_end_and_long_periods_are_refused_quickly() {
     testing::assert_failed(&listed, "Only the first 2000 events");
     let tools = tools(vec![Location::Path(SAMPLES.into())]);
     let years =
-        testing::call(&tools, "calendar.list", &json!({ "from": "2027-01-01", "to": "2030-01-01" }), false);
-    testing::assert_failed(&years.await, "longer than a year");
+        testing::call(&tools, "calendar.list", &json!({ "from": "2027-01-01", "to": "2030-01-01" }), false)
+            .await;
+    testing::assert_failed(&years, "longer than a year");
 }
 
 /// The expected times are python-dateutil's; see `fixtures/calendars/rules.py`.
