@@ -46,5 +46,6 @@ fn describe(turn: &Turn, gates: &[Gate]) -> String {
     lines.extend(gates.iter().map(show::gate::with_advice));
     lines.extend(given(&turn.reply).map(Into::into));
     lines.extend(show::turn::remark(turn));
+    lines.extend(turn.usage.as_ref().map(show::turn::usage));
     lines.join("\n")
 }

@@ -1,7 +1,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cos_proto::v1::{Attachment, AttachmentKind, CallStatus, Finding, Gate, Receipt, Turn, TurnState};
+use cos_proto::v1::{Attachment, AttachmentKind, CallStatus, Finding, Gate, Receipt, Turn, TurnState, Usage};
+use cos_replay::audit::words;
 use serde_json::{Value, json};
 
 use super::{Out, gate, given, json_time, json_value, safe, word};
@@ -42,6 +43,7 @@ pub fn json(turn: &Turn, gates: &[Gate]) -> Value {
         "fallbacks": turn.fallbacks,
         "summarised_turns": turn.summarised_turns,
         "omitted_turns": turn.omitted_turns,
+        "usage": turn.usage.as_ref().map(usage_json),
         "parked": turn.parked,
         "workspace": given(&turn.workspace),
         "mode": given(&turn.workspace).map(|_| word(turn.mode().as_str_name(), "WORKSPACE_MODE_")),
@@ -66,6 +68,32 @@ pub fn attachment(attachment: &Attachment) -> Value {
         "pictures": attachment.pictures,
         "size": (attachment.pictures > 0).then_some([attachment.width, attachment.height]),
     })
+}
+
+fn usage_json(usage: &Usage) -> Value {
+    let dollars = |micros: u64| micros as f64 / 1e6;
+    json!({
+        "input_tokens": usage.input_tokens,
+        "cached_tokens": usage.cached_tokens,
+        "output_tokens": usage.output_tokens,
+        "cost_usd": usage.cost_micros.map(dollars),
+        "known_cost_usd": known_cost_micros(usage).map(dollars),
+        "unpriced_rounds": usage.unpriced_rounds,
+    })
+}
+
+pub fn usage(usage: &Usage) -> String {
+    let tokens = words::tokens([usage.input_tokens, usage.cached_tokens, usage.output_tokens]);
+    let cost = words::cost(known_cost_micros(usage));
+    if known_cost_micros(usage) == usage.cost_micros {
+        return format!("[{tokens}, {cost}]");
+    }
+    format!("[{tokens}, {cost} and {} of unknown cost]", words::count(usage.unpriced_rounds.into(), "round"))
+}
+
+/// A known part of nothing would read as free.
+fn known_cost_micros(usage: &Usage) -> Option<u64> {
+    usage.cost_micros.or(Some(usage.known_cost_micros).filter(|micros| *micros > 0))
 }
 
 pub fn receipt(receipt: &Receipt) -> String {

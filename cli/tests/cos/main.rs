@@ -30,6 +30,7 @@ mod mcp;
 mod meetings;
 mod no_server;
 mod privacy;
+mod providers;
 mod reach;
 mod replay;
 mod routing;

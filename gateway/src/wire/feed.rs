@@ -102,7 +102,7 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
             Change::RoundFinished(v1::Round {
                 text: text(output.get().map(|output| &output.text)),
                 calls: new_calls.map(|(index, call)| receipt(turn, index, call)).collect(),
-                usage: usage(*used),
+                usage: usage([*used]),
                 ..round
             })
         }

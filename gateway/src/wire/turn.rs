@@ -44,7 +44,7 @@ pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
         workspace: text(turn.visit.as_ref().map(|visit| &visit.workspace)),
         mode: turn.visit.as_ref().map_or(v1::WorkspaceMode::Unspecified, |visit| mode(visit.mode)).into(),
         forgotten: request.is_none(),
-        usage: usage(turn.rounds.iter().filter_map(|round| round.usage)),
+        usage: usage(turn.rounds.iter().map(|round| round.usage)),
         accepted_at: accepted.map(|accepted| timestamp(accepted.time)),
         ended_at: turn.ended.as_ref().map(|ended| timestamp(ended.time)),
         cursor: runtime.cursor(turn.seq).to_string(),
@@ -112,16 +112,24 @@ fn described(id: CallId, call: &Call) -> v1::Receipt {
     }
 }
 
-pub fn usage(rounds: impl IntoIterator<Item = Usage>) -> Option<v1::Usage> {
-    rounds.into_iter().fold(None, |sum, round| {
-        let sum = sum.unwrap_or(v1::Usage { cost_micros: Some(0), ..v1::Usage::default() });
-        Some(v1::Usage {
+/// Absent if no round reported any.
+pub fn usage(rounds: impl IntoIterator<Item = Option<Usage>>) -> Option<v1::Usage> {
+    let mut is_reported = false;
+    let sum = rounds.into_iter().fold(v1::Usage::default(), |sum, round| {
+        is_reported |= round.is_some();
+        let round = round.unwrap_or_default();
+        let known_cost_micros = sum.known_cost_micros.saturating_add(round.cost_micros.unwrap_or(0));
+        let unpriced_rounds = sum.unpriced_rounds + u32::from(round.cost_micros.is_none());
+        v1::Usage {
             input_tokens: sum.input_tokens + u64::from(round.input_tokens),
             cached_tokens: sum.cached_tokens + u64::from(round.cached_tokens),
             output_tokens: sum.output_tokens + u64::from(round.output_tokens),
-            cost_micros: sum.cost_micros.zip(round.cost_micros).map(|(sum, cost)| sum.saturating_add(cost)),
-        })
-    })
+            cost_micros: (unpriced_rounds == 0).then_some(known_cost_micros),
+            known_cost_micros,
+            unpriced_rounds,
+        }
+    });
+    is_reported.then_some(sum)
 }
 
 fn state(state: State) -> v1::TurnState {

@@ -131,9 +131,18 @@ impl Tracer {
                 );
             }
             RoundFailed { fault, .. } => self.end(Activity::Model, 0, words::plain(fault)),
-            RoundFinished { calls, .. } if calls.is_empty() => self.end(Activity::Model, 0, "replied"),
-            RoundFinished { calls, .. } => {
-                self.end(Activity::Model, 0, words::count(calls.len() as u64, "call"))
+            RoundFinished { calls, usage, .. } => {
+                let made = if calls.is_empty() {
+                    "replied".into()
+                } else {
+                    words::count(calls.len() as u64, "call")
+                };
+                let used = usage.map_or("usage unknown".into(), |usage| {
+                    let tokens =
+                        [usage.input_tokens, usage.cached_tokens, usage.output_tokens].map(u64::from);
+                    format!("{}, {}", words::tokens(tokens), words::cost(usage.cost_micros))
+                });
+                self.end(Activity::Model, 0, format!("{made}; {used}"))
             }
             CallStarted { call, .. } => self.begin(Activity::Tool, *call, words::tool(turn.call(*call))),
             CallWithheld { call } => self.end(Activity::Tool, *call, "withheld"),

@@ -351,3 +351,18 @@ fn who(endpoint: Option<&EndpointId>) -> String {
 pub(super) fn plain(name: impl ToString) -> String {
     name.to_string().replace('_', " ")
 }
+
+pub fn tokens([input, cached, output]: [u64; 3]) -> String {
+    let cached = if cached > 0 { format!(" ({cached} cached)") } else { String::new() };
+    format!("{input} tokens in{cached}, {output} out")
+}
+
+/// With every digit, so that a small cost does not read as none.
+pub fn cost(micros: Option<u64>) -> String {
+    match micros {
+        None => "cost unknown".into(),
+        Some(0) => "free".into(),
+        Some(micros) if micros % 10_000 == 0 => format!("${:.2}", micros as f64 / 1e6),
+        Some(micros) => format!("${}", micros as f64 / 1e6),
+    }
+}

@@ -98,7 +98,7 @@ impl Tracer<'_> {
             Some(json!({ "name": action.tool, "args_digest": digest, "ok": is_ok, "ms": ran.as_millis() }))
         });
         let relayed = self.relayed(turn)?;
-        let cost_micros: u64 = turn.rounds.iter().filter_map(|round| round.usage?.cost_micros).sum();
+        let cost_micros: Option<u64> = turn.rounds.iter().map(|round| round.usage?.cost_micros).sum();
         let trace = json!({
             "turn_id": turn.id,
             "endpoint": endpoint(turn),
@@ -112,7 +112,7 @@ impl Tracer<'_> {
             "gates": turn.calls.iter().filter_map(gate).chain(relayed).take(GATES).collect::<Value>(),
             "rounds": turn.rounds.len(),
             "latency_ms": timing.began.map_or(0, |began| timing.rested.since(began).as_millis()),
-            "cost_usd": cost_micros as f64 / 1e6,
+            "cost_usd": cost_micros.map(|micros| micros as f64 / 1e6),
             "failed": turn.state() == turn::State::Failed,
         });
         Ok((timing.rested, trace))

@@ -117,7 +117,7 @@ fn finish_reason(turn: &Turn) -> &'static str {
 }
 
 fn usage(turn: &Turn) -> Value {
-    let used = crate::wire::usage(turn.rounds.iter().filter_map(|round| round.usage)).unwrap_or_default();
+    let used = crate::wire::usage(turn.rounds.iter().map(|round| round.usage)).unwrap_or_default();
     json!({
         "prompt_tokens": used.input_tokens,
         "completion_tokens": used.output_tokens,

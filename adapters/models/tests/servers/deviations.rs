@@ -1,6 +1,6 @@
 //! The ways in which servers that call themselves compatible differ.
 
-use cos_engine::ports::model::{ModelFault, Usage};
+use cos_engine::ports::model::{ModelFault, ToolCall, Usage};
 
 use super::*;
 
@@ -169,5 +169,45 @@ async fn a_refused_parameter_is_not_sent_again() {
         let body = server.wait_for_request(3).body;
         assert_eq!(body.get(parameter), None);
         assert_eq!(body.get("max_tokens").or(body.get("max_completion_tokens")), Some(&json!(64)));
+    }
+}
+
+#[tokio::test]
+async fn a_history_is_reworded_for_a_server_that_objects_to_it() {
+    type Check = fn(&Value) -> bool;
+    let checks: [(u16, &str, Check); 4] = [
+        (500, "Jinja Exception: Conversation roles must alternate user/assistant", |messages| {
+            messages[1]["content"] == "Olá\n\nAgain"
+        }),
+        (400, "Tool call id was call_1 but must be a-z, A-Z, 0-9, with a length of 9.", |messages| {
+            messages[4]["tool_call_id"].as_str().unwrap().len() == 9
+        }),
+        (400, "Function call is missing a thought_signature in functionCall parts.", |messages| {
+            messages[3]["tool_calls"][0]["extra_content"]["google"]["thought_signature"].is_string()
+        }),
+        (400, "The `reasoning_content` in the thinking mode must be passed back to the API.", |messages| {
+            messages[3]["reasoning_content"].is_string()
+        }),
+    ];
+    let calls = vec![ToolCall { id: "call_1".into(), name: "add".into(), arguments: "{}".into() }];
+    let history = prompt_with([
+        Message::User { text: "Again".into() },
+        Message::Assistant { text: String::new(), calls, state: None },
+        Message::Tool { call_id: "call_1".into(), name: "add".into(), text: "saved".into() },
+    ]);
+    for (status, complaint, is_acceptable) in checks {
+        let refusal = Reply::error(status, &json!({ "error": { "message": complaint } }).to_string());
+        let stubborn = serving(refusal.clone());
+        assert_eq!(
+            ask(&model_at(&stubborn.url()), &history).await.err().unwrap().fault,
+            ModelFault::Rejected
+        );
+
+        let server = ModelServer::start(move |request| match is_acceptable(&request.body["messages"]) {
+            true => Reply::text("ok"),
+            false => refusal.clone(),
+        });
+        assert_eq!(ask(&model_at(&server.url()), &history).await.unwrap().text, "ok");
+        assert_eq!((server.requests().len(), stubborn.requests().len()), (2, 2), "{complaint}");
     }
 }

@@ -1,17 +1,23 @@
-//! The OpenAI-compatible provider, over real HTTP against the stand-in server.
+//! The HTTP providers against the stand-in server. A module that names no API is about the OpenAI-compatible one.
 #![cfg(test)]
 
+mod abilities;
+mod anthropic;
 mod deviations;
 mod discovery;
 mod errors;
+mod ollama;
+mod real;
 mod requests;
 mod streams;
+mod supervision;
 
 use std::sync::Arc;
 
 use cos_engine::ports::model::{Completion, Message, Model, ModelError, Parameters, Prompt, ToolSchema};
+use cos_engine::ports::process::Program;
 use cos_fixtures::model_server::{ModelServer, Reply};
-use cos_models::{Provider, ServerConfig, ServerProvider};
+use cos_models::{Api, Provider, ServerConfig, ServerProvider, Start};
 use futures::FutureExt;
 use serde_json::{Value, json};
 
@@ -36,6 +42,10 @@ fn model_at(url: &str) -> Arc<dyn Model> {
     named(config(url), "m")
 }
 
+fn start(command: Vec<String>) -> Start {
+    Start { program: Program { command, ..Program::default() }, launcher: Arc::new(cos_tools::Processes) }
+}
+
 fn serving(reply: Reply) -> ModelServer {
     ModelServer::start(move |_| reply.clone())
 }
@@ -57,6 +67,16 @@ fn prompt_with(more: impl IntoIterator<Item = Message>) -> Prompt {
 
 fn prompt() -> Prompt {
     prompt_with([])
+}
+
+/// The prompt of the next round, with a result for each call.
+fn after(Completion { text, calls, state, .. }: Completion) -> Prompt {
+    let results = calls.clone().into_iter().map(|call| Message::Tool {
+        call_id: call.id,
+        name: call.name,
+        text: "saved".into(),
+    });
+    prompt_with([Message::Assistant { text, calls, state }].into_iter().chain(results))
 }
 
 /// Also checks that the streamed text adds up to the completion's, and that no error shows the key.
