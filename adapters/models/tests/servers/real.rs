@@ -2,7 +2,7 @@
 
 use std::{
     env, fs,
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     path::PathBuf,
     process::{Command, Stdio},
 };
@@ -58,7 +58,7 @@ impl Real {
             let options =
                 format!("--port {port} --ctx-size {WINDOW} --threads 1 --alias smol --jinja --model");
             let options = options.split(' ').map(String::from);
-            [installed("real/bin/llama-server")]
+            [installed("llama.cpp/bin/llama-server")]
                 .into_iter()
                 .chain(options)
                 .chain([installed(weights)])
@@ -67,7 +67,7 @@ impl Real {
     }
 
     async fn ollama() -> Self {
-        let real = Self::new(Api::Ollama, |_| vec![installed("real/bin/ollama"), "serve".into()]);
+        let real = Self::new(Api::Ollama, |_| vec![installed("ollama/bin/ollama"), "serve".into()]);
         assert_eq!(real.provider.list().await.unwrap_err().fault, ModelFault::Unavailable);
         let modelfile = real.home.path().join("Modelfile");
         let settings = "PARAMETER stop <|im_end|>\nPARAMETER num_thread 1";
@@ -76,7 +76,7 @@ impl Real {
             format!("FROM {}\nTEMPLATE \"\"\"{TEMPLATE}\"\"\"\n{settings}", installed("smol.gguf")),
         )
         .unwrap();
-        let mut create = Command::new(installed("real/bin/ollama"));
+        let mut create = Command::new(installed("ollama/bin/ollama"));
         create
             .env_clear()
             .env("HOME", real.home.path())
@@ -144,6 +144,7 @@ async fn check(real: Real, name: &str, candidate: Candidate) {
         }
     };
     assert_eq!(model.complete(&story, &mut on_text).await.err().unwrap().fault, ModelFault::Broken);
+    wait_until("its port to close", || TcpStream::connect(("127.0.0.1", real.port)).is_err());
     assert!(ask(&model, &france).await.unwrap().text.contains("Paris"));
     let second_pid = real.pid();
     assert_ne!(second_pid, first_pid);
