@@ -1,4 +1,4 @@
-//! What the vendors charge at their own hosts, as of November 2026. The owner's `[prices]` override it.
+//! What the vendors charge at their own hosts, as of autumn 2026. The owner's `[prices]` override it.
 
 use cos_engine::policy::{Price, Surcharge};
 
@@ -23,7 +23,7 @@ const ANTHROPIC: &[Row] = &[
     ("claude-opus-4-7", [5.0, 0.5, 6.25, 25.0], None),
     ("claude-opus-4-6", [5.0, 0.5, 6.25, 25.0], None),
     ("claude-opus-4-5", [5.0, 0.5, 6.25, 25.0], None),
-    ("claude-sonnet-5-5", [2.0, 0.1, 2.5, 10.0], None),
+    ("claude-sonnet-5-5", [2.0, 0.2, 2.5, 10.0], None),
     ("claude-sonnet-5", [2.0, 0.2, 2.5, 10.0], None),
     ("claude-sonnet-4-6", [3.0, 0.3, 3.75, 15.0], None),
     ("claude-sonnet-4-5", [3.0, 0.3, 3.75, 15.0], None),

@@ -25,6 +25,8 @@ struct Body<'a> {
     output_limit: OutputLimit,
     #[serde(skip_serializing_if = "Option::is_none")]
     temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_effort: Option<&'static str>,
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     stream_options: Option<StreamOptions>,
@@ -113,6 +115,7 @@ pub(crate) fn request(question: &Question) -> serde_json::Result<Request> {
         tool_choice: (!tools.is_empty() && !prompt.parameters.may_call_tools).then_some("none"),
         output_limit: output_limit(question.output_tokens()),
         temperature: question.temperature(),
+        reasoning_effort: (dialect.no_reasoning_with_tools && !tools.is_empty()).then_some("none"),
         stream: true,
         stream_options: (!dialect.no_stream_options).then_some(StreamOptions { include_usage: true }),
     };

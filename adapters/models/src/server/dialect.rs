@@ -10,6 +10,8 @@ pub(crate) struct Dialect {
     pub max_completion_tokens: bool,
     pub no_temperature: bool,
     pub no_stream_options: bool,
+    /// On this route, OpenAI's models from GPT-5.5 on call tools only with their reasoning turned off.
+    pub no_reasoning_with_tools: bool,
     /// Some chat templates refuse two messages in a row from one side.
     pub alternates: bool,
     /// Mistral takes only ids of nine letters and digits.
@@ -43,6 +45,8 @@ impl Dialect {
             max_completion_tokens: self.max_completion_tokens || objects(&["max_completion_tokens"]),
             no_temperature: self.no_temperature || objects(&["temperature"]),
             no_stream_options: self.no_stream_options || objects(&["stream_options"]),
+            no_reasoning_with_tools: self.no_reasoning_with_tools
+                || objects(&["tools with reasoning_effort"]),
             alternates: self.alternates || objects(&["alternate", "successive user"]),
             short_ids: self.short_ids || objects(&["length of 9", "length 9"]),
             signs_calls: self.signs_calls || objects(&["thought_signature"]),

@@ -56,7 +56,6 @@ const CLUES: &[(Cause, &[&str])] = &[
     (Cause::NoMemory, &["more system memory"]),
     (Cause::NeedsJinja, &["--jinja"]),
     (Cause::NoTools, &["does not support tools", "support tool use", "--enable-auto-tool-choice"]),
-    (Cause::NoTools, &["function tools with reasoning_effort"]),
     (Cause::BadKey, &["invalid_api_key", "authentication_error", "api key not valid"]),
     (Cause::BadKey, &["permission_error", "incorrect api key"]),
     (Cause::Overload, &["overloaded"]),

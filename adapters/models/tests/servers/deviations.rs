@@ -211,3 +211,18 @@ async fn a_history_is_reworded_for_a_server_that_objects_to_it() {
         assert_eq!((server.requests().len(), stubborn.requests().len()), (2, 2), "{complaint}");
     }
 }
+
+#[tokio::test]
+async fn reasoning_is_turned_off_only_where_it_rules_out_tools() {
+    let refusal = r#"{"error":{"message":"Function tools with reasoning_effort are not supported"}}"#;
+    let server = ModelServer::start(move |request| {
+        match request.tools.is_empty() != (request.body["reasoning_effort"] == "none") {
+            true => Reply::text("ok"),
+            false => Reply::error(400, refusal),
+        }
+    });
+    let model = model_at(&server.url());
+    for prompt in [prompt(), Prompt { tools: Arc::new([]), ..prompt() }] {
+        assert_eq!(ask(&model, &prompt).await.unwrap().text, "ok");
+    }
+}
