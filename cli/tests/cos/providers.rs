@@ -34,7 +34,7 @@ fn a_cost_is_known_or_free_or_said_to_be_unknown() {
     for (keys, cost, in_words) in [
         ("", Value::Null, "cost unknown"),
         ("free = true", json!(0.0), "free"),
-        (PRICE, json!(0.00045), "$0.00045"),
+        (&format!("free = true\n{PRICE}"), json!(0.00045), "$0.00045"),
     ] {
         home.configure(|usual| usual + keys);
         let turn = home.ask("hello");

@@ -73,7 +73,7 @@ fn change(runtime: &Runtime, stored: &Stored) -> Result<Option<Change>, LogError
             _,
         ) => {
             let (text, model) = (text(words.get()), model.to_string());
-            Some(Change::Summarised(v1::Summary { turns: *turns, text, model, usage: usage(*used) }))
+            Some(Change::Summarised(v1::Summary { turns: *turns, text, model, usage: usage([*used]) }))
         }
         (Event::Meeting(event), _) => passage(event).map(Change::Passage),
         _ => None,
