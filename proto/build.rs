@@ -3,6 +3,7 @@ use std::{env, error::Error, fs, path::PathBuf};
 const FILES: &[&str] = &[
     "attachments",
     "audit",
+    "board",
     "control",
     "days",
     "devices",

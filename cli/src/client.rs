@@ -5,10 +5,11 @@ use std::{error::Error as _, net::SocketAddr};
 use anyhow::{Context, Result};
 use cos_engine::endpoint::Token;
 use cos_proto::v1::{
-    self, attachments_client::AttachmentsClient, audit_client::AuditClient, control_client::ControlClient,
-    endpoints_client::EndpointsClient, feed_client::FeedClient, gates_client::GatesClient,
-    gists_client::GistsClient, lanes_client::LanesClient, meetings_client::MeetingsClient,
-    rules_client::RulesClient, turns_client::TurnsClient, upkeep_client::UpkeepClient,
+    self, attachments_client::AttachmentsClient, audit_client::AuditClient, board_client::BoardClient,
+    control_client::ControlClient, endpoints_client::EndpointsClient, feed_client::FeedClient,
+    gates_client::GatesClient, gists_client::GistsClient, lanes_client::LanesClient,
+    meetings_client::MeetingsClient, rules_client::RulesClient, turns_client::TurnsClient,
+    upkeep_client::UpkeepClient,
 };
 use cos_proto::v1::{days_client::DaysClient, schedules_client::SchedulesClient};
 use tonic::{
@@ -60,6 +61,7 @@ impl Client {
     }
 
     services!(turns: TurnsClient, gates: GatesClient, feed: FeedClient, control: ControlClient);
+    services!(board: BoardClient);
     services!(endpoints: EndpointsClient, audit: AuditClient, rules: RulesClient, upkeep: UpkeepClient);
     services!(meetings: MeetingsClient);
     services!(attachments: AttachmentsClient, gists: GistsClient, lanes: LanesClient);

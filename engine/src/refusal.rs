@@ -52,6 +52,13 @@ pub enum Refusal {
     BadView(String),
     #[error("there is no such workspace; those under [workspaces] in config.toml are: {0}")]
     UnknownWorkspace(String),
+    /// It may quote the dashboard.
+    #[error("{0}")]
+    BoardUnavailable(String),
+    #[error("{0}")]
+    BadEnquiry(&'static str),
+    #[error("there is no such ticket; search the board for its name")]
+    UnknownTicket,
     #[error("edit mode needs a workspace; name one")]
     ModeWithoutWorkspace,
     #[error("a battery's percent is from 0 to 100")]

@@ -4,6 +4,7 @@ pub(crate) mod activity;
 mod agenda;
 mod aliases;
 mod attachments;
+mod board;
 mod captures;
 mod days;
 mod devices;

@@ -14,6 +14,7 @@ use cos_engine::{
 use serde::de::DeserializeOwned;
 
 use crate::{
+    board::{self, BoardConfig, Tickets},
     calendar::{self, Calendars},
     folders::{self, FilesConfig},
     shell::{self, ShellConfig},
@@ -29,10 +30,12 @@ pub struct BuiltinConfig {
     pub web: Option<WebConfig>,
     pub shell: Option<ShellConfig>,
     pub calendars: Option<Arc<Calendars>>,
+    pub board: Option<BoardConfig>,
 }
 
 pub struct Builtin {
     entries: Vec<Entry>,
+    pub(crate) board: Option<Arc<Tickets>>,
 }
 
 pub(crate) struct Entry {
@@ -62,11 +65,13 @@ pub(crate) struct WrongArguments(serde_json::Error);
 impl Builtin {
     /// It touches neither the disk nor the network.
     pub fn new(config: BuiltinConfig, redactor: &Redactor) -> Self {
+        let board = config.board.map(|board| Arc::new(Tickets::new(board, redactor)));
         let entries = folders::entries(config.notes, config.files, redactor)
+            .chain(board::entries(board.as_ref()))
             .chain(web::entries(config.web, redactor))
             .chain(calendar::entries(config.calendars))
             .chain([shell::entry(config.shell, redactor).on_cue("run command* shell script* terminal")]);
-        Self { entries: entries.collect() }
+        Self { entries: entries.collect(), board }
     }
 
     pub(crate) fn tools(&self) -> impl Iterator<Item = Tool> {
@@ -150,5 +155,6 @@ pub fn handling() -> HashMap<ToolName, Handling> {
     groups
         .iter()
         .flat_map(|(names, handling)| names.iter().map(|name| (ToolName::fixed(name), handling.clone())))
+        .chain(board::handling())
         .collect()
 }

@@ -1,7 +1,9 @@
 //! Tools behind the tool port: the built-in ones, and MCP servers.
 
+mod board;
 mod builtin;
 mod calendar;
+mod dashboard;
 mod folders;
 pub mod limits;
 mod mcp;
@@ -17,6 +19,7 @@ mod web;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use cos_engine::ports::board::Board;
 use cos_engine::{
     broker::Permit,
     ids::{CallId, ToolName},
@@ -31,6 +34,7 @@ pub use crate::mcp::{
     Transport,
 };
 pub use crate::{
+    board::{BoardConfig, is_project},
     builtin::{Builtin, BuiltinConfig, handling},
     calendar::{Calendars, DavConfig, Location},
     folders::{FilesConfig, Grant, NotesFiling},
@@ -126,6 +130,10 @@ impl Toolbox for Tools {
 
     fn unbound(&self) -> Vec<Unbound> {
         self.builtin.unbound().chain(self.servers.iter().flat_map(Server::unbound)).collect()
+    }
+
+    fn board(&self) -> Option<Arc<dyn Board>> {
+        self.builtin.board.clone().map(|board| board as _)
     }
 
     async fn shut_down(&self) {

@@ -118,3 +118,21 @@ pub const EVENT_ATTENDEES: usize = 30;
 /// What the descriptions in one listing share.
 pub const LISTED_DESCRIPTION_BYTES: usize = 4 * KIB;
 pub const WEATHER_FRESHNESS: Duration = Duration::from_secs(10 * 60);
+
+/// For one request.
+pub const DASHBOARD_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub mod board {
+    use std::time::Duration;
+
+    /// The dashboard gives no more at once.
+    pub const PAGE_ITEMS: usize = 100;
+    /// Tickets, or goals, and the time for all of them.
+    pub const ITEMS: usize = 10_000;
+    pub const READING: Duration = Duration::from_secs(60);
+    pub const USUAL_SHOWN: usize = 10;
+    pub const SHOWN: usize = 200;
+    pub const QUERY_BYTES: usize = 1024;
+    /// As many as can be shown still fit one gRPC message.
+    pub const FIELD_BYTES: usize = 12 * 1024;
+}

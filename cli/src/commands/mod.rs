@@ -5,6 +5,7 @@ mod ask;
 mod attachment;
 mod audit;
 mod backup;
+mod board;
 mod brief;
 mod calendar;
 mod cancel;
@@ -86,6 +87,8 @@ pub enum Command {
     Attachment(attachment::Attachment),
     /// Sum up a reply or a meeting in three lines
     Gist(gist::Gist),
+    /// Search the dashboard's board, or show a ticket, the goals or the project's history
+    Board(board::Board),
     /// Print the words of an audio file
     Transcribe(transcribe::Transcribe),
     /// Stop a turn
@@ -156,6 +159,7 @@ impl Command {
             Self::Attachment(attachment) => attachment.run(home, out).await,
             Self::Gist(gist) => gist.run(home, out).await,
             Self::ConvertAttachment => Ok(cos_media::worker::serve().map(|()| ExitCode::SUCCESS)?),
+            Self::Board(board) => board.run(home, out).await,
             Self::Transcribe(transcribe) => transcribe.run(home, out).await,
             Self::Cancel(cancel) => cancel.run(home, out).await,
             Self::Halt => halt::halt(home, out).await,

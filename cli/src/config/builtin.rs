@@ -54,7 +54,7 @@ impl Config {
     pub fn builtin(&self, secrets: &mut Vec<String>) -> Result<BuiltinConfig> {
         let (web, files, shell) = (self.web(secrets)?, self.files()?, self.shell()?);
         let calendars = self.calendars(secrets)?.map(Into::into);
-        Ok(BuiltinConfig { notes: self.notes()?, files, web, shell, calendars })
+        Ok(BuiltinConfig { notes: self.notes()?, board: self.board(secrets)?, files, web, shell, calendars })
     }
 
     /// Whether built-in tools that are switched on go by this name.
@@ -64,6 +64,7 @@ impl Config {
             "files" => !self.keys.files.is_empty(),
             "calendar" => !self.keys.calendars.is_empty(),
             "shell" => self.keys.shell.enabled,
+            "board" | "card" | "projects" => self.keys.dashboard.is_some(),
             "workspace" => self.has_workspaces(),
             _ => false,
         }
@@ -91,6 +92,7 @@ impl Config {
         let of_servers = self.keys.mcp.values().map(|server| server.get_ref().secret());
         let places =
             of_providers.chain(of_servers).chain(self.keys.web.iter().map(|web| web.get_ref().secret()));
+        let places = places.chain(self.keys.dashboard.iter().map(|dashboard| dashboard.get_ref().secret()));
         let key_files = places
             .filter_map(|place| place.file)
             .chain(self.calendar_secret_files())

@@ -147,11 +147,7 @@ impl Mcp {
         );
         let url = url.parse().map_err(|problem| anyhow!("its url {problem}"))?;
         // People copy the header's whole value.
-        let token = self.secret().read(source)?.map(|token| token.trim_start_matches("Bearer ").to_owned());
-        ensure!(
-            token.iter().flat_map(|token| token.bytes()).all(|byte| byte.is_ascii_graphic()),
-            "its token has a space or a letter that no token has"
-        );
+        let token = self.secret().read_bearer(source)?;
         Ok(Remote { url, token, login_file: source.home.mcp_login(name) })
     }
 

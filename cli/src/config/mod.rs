@@ -2,6 +2,7 @@
 
 mod append;
 mod builtin;
+mod dashboard;
 mod days;
 mod mcp;
 mod models;
@@ -60,6 +61,7 @@ struct Keys {
     web: Option<Spanned<builtin::Web>>,
     files: BTreeMap<String, Spanned<builtin::Folder>>,
     shell: builtin::Shell,
+    dashboard: Option<Spanned<dashboard::Dashboard>>,
     workspaces: BTreeMap<String, Spanned<workspace::WorkspaceKeys>>,
     calendars: BTreeMap<String, Spanned<days::Calendar>>,
     brief: Option<Spanned<days::BriefKeys>>,

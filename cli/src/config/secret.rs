@@ -49,6 +49,16 @@ impl Secret<'_> {
         Ok(Some(secret.with_context(|| format!("its {noun} is empty"))?.into()))
     }
 
+    /// For an `Authorization` header. People often keep the word `Bearer` with it.
+    pub fn read_bearer(&self, source: &Source) -> Result<Option<String>> {
+        let token = self.read(source)?.map(|token| token.trim_start_matches("Bearer ").to_owned());
+        ensure!(
+            token.iter().flat_map(|token| token.bytes()).all(|byte| byte.is_ascii_graphic()),
+            "its token has a space or a letter that no token has"
+        );
+        Ok(token)
+    }
+
     fn run(&self, program: &str, arguments: &[String]) -> Result<String> {
         let noun = self.noun;
         let output = Command::new(expand_tilde(program.as_ref())?)

@@ -9,6 +9,7 @@ mod agents;
 mod api;
 mod attachments;
 mod audit;
+mod board;
 mod broker;
 mod builtin;
 mod bundles;

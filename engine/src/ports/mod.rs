@@ -1,6 +1,7 @@
 //! What the core needs from the outside world.
 
 pub mod agent;
+pub mod board;
 pub mod days;
 pub mod filing;
 pub mod hub;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use super::board::Board;
 use crate::{broker::Permit, ids::ToolName};
 
 #[async_trait]
@@ -33,6 +34,11 @@ pub trait Toolbox: Send + Sync {
     /// Tools that a source has, or that the configuration names, and that are not on offer.
     fn unbound(&self) -> Vec<Unbound> {
         Vec::new()
+    }
+
+    /// Absent unless a dashboard is configured.
+    fn board(&self) -> Option<Arc<dyn Board>> {
+        None
     }
 
     /// Ends every child process, within a second or so.

@@ -12,6 +12,7 @@ const SERVICES: &[&str] = &[
     "",
     "cos.v1.Attachments",
     "cos.v1.Audit",
+    "cos.v1.Board",
     "cos.v1.Control",
     "cos.v1.Days",
     "cos.v1.Devices",

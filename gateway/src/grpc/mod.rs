@@ -2,6 +2,7 @@
 
 mod attachments;
 mod audit;
+mod board;
 mod control;
 mod days;
 mod devices;
@@ -22,9 +23,9 @@ use std::{fmt::Display, io, str::FromStr};
 
 use cos_actors::{Caller, Runtime};
 use cos_proto::v1::{
-    attachments_server::AttachmentsServer, audit_server::AuditServer, control_server::ControlServer,
-    devices_server::DevicesServer, endpoints_server::EndpointsServer, feed_server::FeedServer,
-    gates_server::GatesServer, gists_server::GistsServer, lanes_server::LanesServer,
+    attachments_server::AttachmentsServer, audit_server::AuditServer, board_server::BoardServer,
+    control_server::ControlServer, devices_server::DevicesServer, endpoints_server::EndpointsServer,
+    feed_server::FeedServer, gates_server::GatesServer, gists_server::GistsServer, lanes_server::LanesServer,
     meetings_server::MeetingsServer, rules_server::RulesServer, turns_server::TurnsServer,
     upkeep_server::UpkeepServer, views_server::ViewsServer,
 };
@@ -62,6 +63,7 @@ pub fn routes(runtime: &Runtime, upkeep: Upkeep, reach: &Reach) -> io::Result<Ro
         .add_service(AttachmentsServer::new(grpc.clone()).max_decoding_message_size(PIECE_MESSAGE_BYTES))
         .add_service(GistsServer::new(grpc.clone()))
         .add_service(LanesServer::new(grpc.clone()))
+        .add_service(BoardServer::new(grpc.clone()))
         .add_service(RulesServer::new(grpc.clone()))
         .add_service(EndpointsServer::new(grpc.clone()))
         .add_service(SchedulesServer::new(grpc.clone()))

@@ -37,6 +37,7 @@ use self::{
 pub use self::{
     files::{FilesConfig, Grant},
     filing::NotesFiling,
+    search::folded,
 };
 use crate::{
     builtin::{Call, Entry, Runner, Switch},

@@ -122,7 +122,7 @@ fn passages(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// Without case or accents, so that `cafe` finds `Café`.
-fn folded(text: &str) -> String {
+pub fn folded(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }

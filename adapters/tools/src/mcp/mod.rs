@@ -28,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::{
     call::CALL_ID_KEY,
     config::{Launch, McpConfig, Remote, Transport},
-    http::ServerUrl,
+    http::{ServerUrl, client_for, root_cause},
     listing::Listed,
     oauth::{AuthError, LoginOptions, PendingLogin},
 };

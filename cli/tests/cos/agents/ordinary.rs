@@ -108,3 +108,20 @@ fn a_failure_says_what_to_do() {
     home.configure(|_| format!("[providers.mine]\nkind = \"claude-cli\"\ncommand = {absent}"));
     home.run(&["ask", "Hello"]).failed("Claude Code, of [providers.mine], is not installed");
 }
+
+#[test]
+fn cos_models_says_what_each_has_what_is_not_brokered_and_who_is_signed_out() {
+    for (cli, model) in [("claude", "opus"), ("codex", "frontier"), ("cursor", "composer-2")] {
+        let Desk { home, agent, .. } = Desk::new(cli);
+        let listed = || home.list(&["models"]).into_iter().find(|it| it["provider"] == cli).unwrap();
+        let provider = listed();
+        let names = incident::column(provider["models"].as_array().unwrap(), "name");
+        assert!(provider["usable"] == true && names.contains(&format!("{cli}/{model}")), "{provider:#}");
+        assert!(!names.contains("retired") && !names.contains("Tip"), "{names}");
+        assert_eq!(provider["caveat"].to_string().contains("not fully brokered"), cli != "claude");
+
+        agent.fail("signed-out");
+        assert_says(&listed(), "reason", "is not signed in");
+        assert!(agent.messages().is_empty());
+    }
+}

@@ -217,3 +217,18 @@ fn a_workspace_that_cannot_be_kept_safe_is_refused_with_the_reason() {
     }
     assert!(agent.starts().is_empty());
 }
+
+#[test]
+fn a_chat_stays_in_its_workspace_and_out_of_the_days_conversation() {
+    let Desk { home, .. } = Desk::new("claude");
+    let mut chat = home.start(&["--json", "chat", "--workspace", "Shop", "--model", "claude/opus"]);
+    chat.input("One\nTwo\n");
+    let last = chat.wait().succeeded().objects().pop().unwrap();
+    assert_eq!(
+        [&last["conversation"], &last["model"], &last["mode"]],
+        ["workspace shop", "claude/opus", "ask"]
+    );
+    assert_says(&last, "reply", "Message 2 of");
+    home.run(&["ask", "--workspace", "shop", "--model", "test/stand-in", "Hi"])
+        .failed("cannot work in a workspace");
+}

@@ -85,6 +85,7 @@ const METHODS: [(Access, &[&str]); 5] = [
             "Schedules/Pause",
             "Schedules/Resume",
             "Schedules/Run",
+            "Board/*",
             "Audit/*",
             "Meetings/*",
         ],
