@@ -17,6 +17,8 @@ use crate::{
     turn::{Frame, Turn},
 };
 
+const RECALL: &str = "[Bring in message ";
+
 #[derive(Default)]
 pub(super) struct Asides {
     pub opening: Option<Arc<[Message]>>,
@@ -47,7 +49,7 @@ impl Asides {
                 }
                 _ => "There is no such message.".into(),
             };
-            asides.recalled.push(aside(&format!("[Bring in message {}.]", recall.number), told));
+            asides.recalled.push(aside(&format!("{RECALL}{}.]", recall.number), told));
         }
         Ok(asides)
     }
@@ -55,6 +57,11 @@ impl Asides {
     pub fn size(&self) -> usize {
         self.opening.iter().chain(&self.recalled).map(|messages| exchange::size(messages)).sum()
     }
+}
+
+/// Whether one of a prompt's turns is a message that the owner named. The owner's own begin with their time.
+pub fn is_recall(turn: &[Message]) -> bool {
+    matches!(turn.first(), Some(Message::User { text }) if text.starts_with(RECALL))
 }
 
 fn aside(note: &str, text: String) -> Arc<[Message]> {

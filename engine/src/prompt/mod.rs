@@ -20,6 +20,7 @@ use self::{
     exchange::{Cuts, Exchange},
 };
 pub use self::{
+    asides::is_recall,
     catalog::Catalog,
     history::History,
     outfit::Outfit,

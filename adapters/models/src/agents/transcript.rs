@@ -3,25 +3,36 @@
 
 use std::sync::Arc;
 
-use cos_engine::ports::model::{Message, Prompt};
+use cos_engine::{
+    ports::model::{Message, Prompt},
+    prompt::is_recall,
+};
 use serde_json::{Value, json};
 
-const HISTORY: &str = "The conversation so far, as JSON lines:";
+const HISTORY: &str = "Earlier messages, as JSON lines:";
 const REQUEST: &str = "The owner's message now:";
 const PROGRESS: &str = "You have begun on it. Your steps so far, as JSON lines:";
 const GO_ON: &str = "Go on from there. Do not make those calls again unless a result tells you to.";
-pub const NO_MORE_CALLS: &str = "Answer now in words, without calling a tool.";
+const NO_MORE_CALLS: &str = "Answer now in words, without calling a tool.";
 
 pub fn whole(prompt: &Prompt) -> String {
+    told(prompt, |_| true)
+}
+
+/// For a session that knows the earlier turns of its conversation.
+pub fn news(prompt: &Prompt) -> String {
+    told(prompt, is_recall)
+}
+
+fn told(prompt: &Prompt, is_told: fn(&[Message]) -> bool) -> String {
     let earlier = prompt.turns.split_last().map_or(&[][..], |(_, earlier)| earlier);
-    match lines(earlier.iter().flat_map(|turn| turn.iter())) {
+    match lines(earlier.iter().filter(|turn| is_told(turn)).flat_map(|turn| turn.iter())) {
         history if history.is_empty() => current(prompt),
         history => format!("{HISTORY}\n{history}\n{REQUEST}\n{}", current(prompt)),
     }
 }
 
-/// For a session that knows the earlier turns.
-pub fn current(prompt: &Prompt) -> String {
+fn current(prompt: &Prompt) -> String {
     let (request, steps) = match prompt.turns.last().map(Arc::as_ref) {
         Some([Message::User { text }, steps @ ..]) => (text.as_str(), lines(steps)),
         other => ("", lines(other.unwrap_or_default())),

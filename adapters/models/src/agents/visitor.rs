@@ -80,7 +80,7 @@ impl Visitor {
         self.memory.lock().system = prompt.system.clone();
         let mut run = match self.resume() {
             Some(run) => self.refuse_what_is_left(run, prompt),
-            None if self.has_session() => self.start(transcript::current(prompt))?,
+            None if self.has_session() => self.start(transcript::news(prompt))?,
             None => self.start(transcript::whole(prompt))?,
         };
         // One at a time, so that the order of the gates is the order of the deeds.

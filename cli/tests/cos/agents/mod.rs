@@ -24,7 +24,9 @@ impl Desk {
 
     /// `more` goes on from the workspace's table.
     fn with(cli: &'static str, more: &str) -> Self {
-        let home = home();
+        let mut home = home();
+        // A kill leaves an agent's folder behind.
+        home.set_variable("TMPDIR", home.scratch().to_owned());
         let (agent, shop) = (AgentStandIn::new(cli, home.scratch()), home.scratch().join("shop"));
         fs::create_dir(&shop).unwrap();
         fs::write(shop.join("price.txt"), "12 euros").unwrap();

@@ -89,6 +89,7 @@ fn the_agent_keeps_its_session_across_restarts_until_it_is_lost_or_a_turn_is_for
         };
         let (first, _) = say("marzipan", 1);
         assert!(!say("nougat", 2).1.contains("marzipan"));
+        assert!(say("As in message 1", 3).1.contains("marzipan"));
         agent.lose_sessions();
         assert!(say("toffee", 1).1.contains("marzipan"));
         let (fourth, _) = say("fudge", 2);
