@@ -13,6 +13,7 @@ const FILES: &[&str] = &[
     "gists",
     "lanes",
     "meetings",
+    "memory",
     "rules",
     "turns",
     "upkeep",

@@ -21,6 +21,7 @@ use cos_engine::{
         days::DayPorts,
         filing::Filing,
         media::Converter,
+        memory::Memory,
         model::Models,
         speech::{Codecs, Recogniser, Voiceprinter},
         tool::Toolbox,
@@ -57,6 +58,7 @@ pub struct Ports {
     /// Absent in a process that takes no attachments.
     pub media: Option<Arc<dyn Converter>>,
     pub days: DayPorts,
+    pub memory: Option<Arc<dyn Memory>>,
 }
 
 #[derive(Clone)]

@@ -47,10 +47,19 @@ impl Core {
         if let Some(visit) = &turn.visit {
             return visit.outfit();
         }
-        let mut outfit = turn.charter().map_or_else(Outfit::default, Charter::outfit);
+        let mut outfit = turn.charter().map_or_else(|| self.owners_outfit(turn), Charter::outfit);
         if turn.is_brief() {
             brief::dress(&mut outfit);
         }
         self.equip(turn, outfit)
+    }
+
+    /// The persona and the skills. A lane has instructions of its own.
+    fn owners_outfit(&self, turn: &Turn) -> Outfit {
+        let mut outfit = Outfit::default();
+        if let Some(memory) = &self.ports.memory {
+            memory.dress(&mut outfit, turn.text());
+        }
+        outfit
     }
 }

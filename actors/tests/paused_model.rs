@@ -64,6 +64,7 @@ fn the_paused_model_gets_the_next_round_of_its_turn_and_no_other() {
     let ports = Ports {
         agents: None,
         media: None,
+        memory: None,
         meetings: None,
         days: Default::default(),
         clock: Arc::new(SystemClock),

@@ -44,6 +44,7 @@ pub async fn start(home: PathBuf) -> Result<(Server, SocketAddr)> {
     let ports = || Ports {
         agents: None,
         media: None,
+        memory: None,
         meetings: None,
         days: Default::default(),
         clock: Arc::new(SystemClock),

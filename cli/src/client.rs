@@ -8,8 +8,8 @@ use cos_proto::v1::{
     self, attachments_client::AttachmentsClient, audit_client::AuditClient, board_client::BoardClient,
     control_client::ControlClient, endpoints_client::EndpointsClient, feed_client::FeedClient,
     gates_client::GatesClient, gists_client::GistsClient, lanes_client::LanesClient,
-    meetings_client::MeetingsClient, rules_client::RulesClient, turns_client::TurnsClient,
-    upkeep_client::UpkeepClient,
+    meetings_client::MeetingsClient, memory_client::MemoryClient, rules_client::RulesClient,
+    turns_client::TurnsClient, upkeep_client::UpkeepClient,
 };
 use cos_proto::v1::{days_client::DaysClient, schedules_client::SchedulesClient};
 use tonic::{
@@ -66,9 +66,14 @@ impl Client {
     services!(meetings: MeetingsClient);
     services!(attachments: AttachmentsClient, gists: GistsClient, lanes: LanesClient);
     services!(days: DaysClient, schedules: SchedulesClient);
+    services!(memory: MemoryClient);
 
     pub async fn status(&self) -> Result<v1::Status, Status> {
         Ok(self.control().get_status(v1::GetStatusRequest {}).await?.into_inner())
+    }
+
+    pub async fn memory_overview(&self) -> Result<v1::MemoryOverview, Status> {
+        Ok(self.memory().get_overview(v1::GetOverviewRequest {}).await?.into_inner())
     }
 
     pub async fn turn(&self, turn_id: &str, wait: bool) -> Result<v1::Turn, Status> {

@@ -121,7 +121,7 @@ impl Site {
 }
 
 fn wiring(config: &Config, purpose: Purpose) -> Result<Wiring> {
-    if purpose == Purpose::Manage { Ok(Wiring::bare()) } else { Wiring::new(config) }
+    if purpose == Purpose::Manage { Wiring::bare(config) } else { Wiring::new(config) }
 }
 
 fn reachable(mut address: SocketAddr) -> SocketAddr {

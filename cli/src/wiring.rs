@@ -13,6 +13,7 @@ use cos_engine::{
     ports::{
         agent::Agents,
         days::{DayPorts, Weather},
+        memory::Embedder,
         model::Models,
         speech::{Recogniser, Voiceprinter},
     },
@@ -21,7 +22,7 @@ use cos_engine::{
 use cos_media::Media;
 use cos_models::HuggingFace;
 use cos_speech::{Whisper, audio::Formats, voiceprint::Voiceprints};
-use cos_tools::{Builtin, BuiltinConfig, McpConfig, NotesFiling, Tools};
+use cos_tools::{Builtin, BuiltinConfig, Library, McpConfig, MemoryConfig, NotesFiling, Tools};
 
 pub use self::roster::{EMBEDDED_PROVIDER, download_without_config, models};
 use crate::config::Config;
@@ -35,17 +36,20 @@ pub struct Wiring {
     servers: Vec<McpConfig>,
     meetings: Option<MeetingPorts>,
     weather: Option<Arc<dyn Weather>>,
+    library: Arc<Library>,
 }
 
 impl Wiring {
     pub fn new(config: &Config) -> Result<Self> {
         let mut secrets = Vec::new();
         let models = models(config, &config.routes(), &mut secrets)?;
+        let library = library(config)?;
         Ok(Self {
             servers: config.mcp_servers(&mut secrets)?,
             agents: Some(agents::agents(config)?),
             builtin: config.builtin(&mut secrets)?,
-            meetings: Some(meeting_ports(config)?),
+            meetings: Some(meeting_ports(config, &library)?),
+            library,
             weather: config.weather()?.map(|it| Arc::new(it) as _),
             models,
             secrets,
@@ -53,8 +57,8 @@ impl Wiring {
     }
 
     /// For a command that runs no turn, and so should fetch no key and start no server.
-    pub fn bare() -> Self {
-        Self {
+    pub fn bare(config: &Config) -> Result<Self> {
+        Ok(Self {
             secrets: Vec::new(),
             models: roster::no_models(),
             agents: None,
@@ -62,21 +66,22 @@ impl Wiring {
             servers: Vec::new(),
             meetings: None,
             weather: None,
-        }
+            library: library(config)?,
+        })
     }
 
     pub fn start(self, redactor: &Redactor) -> Ports {
+        let calendar = self.builtin.calendars.clone().map(|it| it as _);
+        let builtin = Builtin::new(self.builtin, redactor).with_memory(self.library.clone());
         Ports {
+            memory: Some(self.library),
             clock: Arc::new(SystemClock),
             models: self.models,
             agents: self.agents,
             meetings: self.meetings,
             media: std::env::current_exe().ok().map(|program| Arc::new(Media::new(program)) as _),
-            days: DayPorts {
-                calendar: self.builtin.calendars.clone().map(|it| it as _),
-                weather: self.weather,
-            },
-            tools: Arc::new(Tools::start(Builtin::new(self.builtin, redactor), self.servers)),
+            days: DayPorts { calendar, weather: self.weather },
+            tools: Arc::new(Tools::start(builtin, self.servers)),
         }
     }
 }
@@ -87,13 +92,37 @@ pub fn policy(config: &Config) -> Result<Policy> {
 }
 
 pub fn recogniser(config: &Config) -> Result<Arc<dyn Recogniser>> {
-    Ok(Arc::new(Whisper::new(config.whisper()?, Arc::new(HuggingFace::from_env()))))
+    recogniser_with_names(config, library(config)?)
 }
 
-fn meeting_ports(config: &Config) -> Result<MeetingPorts> {
+fn recogniser_with_names(config: &Config, library: Arc<Library>) -> Result<Arc<dyn Recogniser>> {
+    let names = Box::new(move || library.spoken_names());
+    Ok(Arc::new(Whisper::with_names(config.whisper()?, Arc::new(HuggingFace::from_env()), names)))
+}
+
+fn library(config: &Config) -> Result<Arc<Library>> {
+    Ok(Arc::new(Library::new(MemoryConfig {
+        notes: config.place_of_notes()?,
+        home: config.home_folder().into(),
+        owner: config.owner().into(),
+        embedder: config.embeddings()?.and_then(embedder),
+    })))
+}
+
+#[cfg(feature = "embedded")]
+fn embedder(model: String) -> Option<Arc<dyn Embedder>> {
+    Some(Arc::new(cos_models::SentenceEmbedder::new(model, Arc::new(HuggingFace::from_env()))))
+}
+
+#[cfg(not(feature = "embedded"))]
+fn embedder(_: String) -> Option<Arc<dyn Embedder>> {
+    None
+}
+
+fn meeting_ports(config: &Config, library: &Arc<Library>) -> Result<MeetingPorts> {
     Ok(MeetingPorts {
         codecs: Arc::new(Formats),
-        recogniser: recogniser(config)?,
+        recogniser: recogniser_with_names(config, library.clone())?,
         voiceprinter: voiceprinter(config)?,
         filing: Arc::new(NotesFiling::new(config.notes()?)),
     })

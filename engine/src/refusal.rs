@@ -166,6 +166,13 @@ pub enum Refusal {
     JobGenerationOutOfOrder(u32),
     #[error("this device counts its messages in another era now; read the message counter again")]
     MessageEraMismatch,
+    /// These three hold what the memory said.
+    #[error("{0}")]
+    BadNotesRequest(String),
+    #[error("{0}")]
+    NotInNotes(String),
+    #[error("{0}")]
+    NotesUnavailable(String),
 }
 
 impl Refusal {

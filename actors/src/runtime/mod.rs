@@ -15,6 +15,7 @@ mod gates;
 mod gists;
 mod lanes;
 mod meetings;
+mod memory;
 mod pairing;
 mod repeats;
 mod rules;
@@ -145,6 +146,7 @@ impl Runtime {
             running_tools: Default::default(),
             draining: Default::default(),
         });
+        core.open_memory();
         actix::spawn(feed::announce_commits(core.log.progress(), core.committed.clone()));
         for id in core.log.endpoints()? {
             Folded::<Endpoint>::load(&*core.log, id)?.state.publish(&core);

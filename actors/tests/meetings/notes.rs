@@ -54,7 +54,13 @@ fn a_transcript_far_longer_than_the_window_loses_no_action_item() {
     assert!(tokens.clone().max().unwrap() <= CONTEXT_TOKENS && tokens.sum::<u32>() > 5 * CONTEXT_TOKENS);
     assert!(prompts.iter().all(|it| it.tools.is_empty() && it.system.contains("<outside>")));
     assert!(
-        rig.speech.papers.lock().last().unwrap().text.contains("- Do 202 (Sam, due 2027-02-01, at 00:03:4")
+        rig.speech
+            .papers
+            .lock()
+            .last()
+            .unwrap()
+            .text
+            .contains("- [ ] Do 202 (Sam, due 2027-02-01, at 00:03:4")
     );
 }
 

@@ -82,6 +82,7 @@ impl Rig {
         let ports = Ports {
             agents: None,
             media: None,
+            memory: None,
             clock: self.clock.clone(),
             models: Arc::new(self.model.clone()),
             tools: Arc::new(InstantTool::default()),

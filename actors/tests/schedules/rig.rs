@@ -99,6 +99,7 @@ impl Rig {
     pub fn life<T>(&self, work: impl AsyncFnOnce(&Life) -> T) -> T {
         let (log, world) = (Arc::new(self.open()), self.world.clone());
         let ports = Ports {
+            memory: None,
             clock: world.clone(),
             models: Arc::new(Choice(world.clone())),
             tools: world.clone(),

@@ -5,6 +5,8 @@ mod anthropic;
 mod discover;
 #[cfg(feature = "embedded")]
 mod embedded;
+#[cfg(feature = "embedded")]
+mod embedder;
 mod http;
 mod hub;
 pub mod limits;
@@ -21,6 +23,8 @@ pub use agents::{AgentCli, AgentConfig, Workspaces};
 pub use discover::{Candidate, DEFAULT_CANDIDATES, discover};
 #[cfg(feature = "embedded")]
 pub use embedded::{Embedded, EmbeddedConfig, EmbeddedProvider};
+#[cfg(feature = "embedded")]
+pub use embedder::SentenceEmbedder;
 pub use hub::HuggingFace;
 pub use nearby::Nearby;
 pub use provider::Provider;

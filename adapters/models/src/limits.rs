@@ -117,3 +117,13 @@ pub mod agents {
     pub const LINE_BYTES: usize = 32 << 20;
     pub const WAITING_CALLS: usize = 256;
 }
+
+pub mod embedder {
+    use std::time::Duration;
+
+    /// What the MiniLM models are used with. The rest of a text is left out.
+    pub const TEXT_TOKENS: usize = 256;
+    /// Texts that pass through the model together.
+    pub const BATCH_TEXTS: usize = 8;
+    pub const IDLE: Duration = Duration::from_secs(600);
+}

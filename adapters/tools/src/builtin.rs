@@ -17,6 +17,7 @@ use crate::{
     board::{self, BoardConfig, Tickets},
     calendar::{self, Calendars},
     folders::{self, FilesConfig},
+    memory::{self, Library},
     shell::{self, ShellConfig},
     web::{self, WebConfig},
 };
@@ -36,11 +37,14 @@ pub struct BuiltinConfig {
 pub struct Builtin {
     entries: Vec<Entry>,
     pub(crate) board: Option<Arc<Tickets>>,
+    library: Option<Arc<Library>>,
 }
 
 pub(crate) struct Entry {
     tool: Tool,
     runner: Switch,
+    /// If not, only an outfit offers it.
+    is_listed: bool,
 }
 
 /// What runs a tool, or else how the owner switches it on.
@@ -71,16 +75,32 @@ impl Builtin {
             .chain(web::entries(config.web, redactor))
             .chain(calendar::entries(config.calendars))
             .chain([shell::entry(config.shell, redactor).on_cue("run command* shell script* terminal")]);
-        Self { entries: entries.collect(), board }
+        Self { entries: entries.collect(), board, library: None }
+    }
+
+    /// Adds the tools of recall, tasks, people and skills.
+    pub fn with_memory(mut self, library: Arc<Library>) -> Self {
+        self.entries.extend(memory::entries(&library));
+        self.library = Some(library);
+        self
+    }
+
+    pub(crate) async fn shut_down(&self) {
+        if let Some(library) = &self.library {
+            library.clone().shut_down().await;
+        }
     }
 
     pub(crate) fn tools(&self) -> impl Iterator<Item = Tool> {
-        self.entries.iter().filter(|entry| entry.runner.is_ok()).map(|entry| entry.tool.clone())
+        self.entries
+            .iter()
+            .filter(|entry| entry.is_listed && entry.runner.is_ok())
+            .map(|entry| entry.tool.clone())
     }
 
     /// The tools that are off, each with how to switch it on.
     pub(crate) fn unbound(&self) -> impl Iterator<Item = Unbound> {
-        self.entries.iter().filter_map(|Entry { tool, runner }| {
+        self.entries.iter().filter_map(|Entry { tool, runner, .. }| {
             runner.as_ref().err().map(|&reason| Unbound { name: tool.name.clone(), reason: reason.into() })
         })
     }
@@ -99,6 +119,7 @@ impl Entry {
         Self {
             tool: Tool { name, description, parameters, traits, prominence: Prominence::Everyday },
             runner,
+            is_listed: true,
         }
     }
 
@@ -106,6 +127,10 @@ impl Entry {
     pub fn idempotent(mut self) -> Self {
         self.tool.traits.idempotent = true;
         self
+    }
+
+    pub fn of(tool: Tool, runner: impl Runner + 'static, is_listed: bool) -> Self {
+        Self { tool, runner: Ok(Box::new(runner)), is_listed }
     }
 
     /// Shown only for a request that has one of these words.
@@ -142,7 +167,12 @@ pub fn handling() -> HashMap<ToolName, Handling> {
                 "calendar.list",
                 "notes.list",
                 "notes.read",
-                "notes.search",
+                "memory.search",
+                "memory.links",
+                "tasks.list",
+                "tasks.add",
+                "tasks.done",
+                "people.find",
                 "files.list",
                 "files.read",
                 "files.search",

@@ -7,6 +7,7 @@ mod dashboard;
 mod folders;
 pub mod limits;
 mod mcp;
+mod memory;
 mod page;
 mod process;
 mod schema;
@@ -38,6 +39,7 @@ pub use crate::{
     builtin::{Builtin, BuiltinConfig, handling},
     calendar::{Calendars, DavConfig, Location},
     folders::{FilesConfig, Grant, NotesFiling},
+    memory::{Library, MemoryConfig},
     process::Processes,
     shell::ShellConfig,
     weather::{OpenMeteo, WeatherConfig},
@@ -61,9 +63,15 @@ struct Offer {
 
 impl Offer {
     fn new(builtin: &Builtin, lists: Vec<Arc<[Tool]>>) -> Self {
-        let all = builtin.tools().chain(lists.iter().flat_map(|list| list.iter().cloned())).collect();
+        let own = builtin.tools().filter(|tool| !is_listed(&lists, &tool.name));
+        let all = own.chain(lists.iter().flat_map(|list| list.iter().cloned())).collect();
         Self { lists, all }
     }
+}
+
+/// A server that the owner has named `memory` or `tasks` keeps its own tools.
+fn is_listed(lists: &[Arc<[Tool]>], name: &ToolName) -> bool {
+    lists.iter().flat_map(|list| list.iter()).any(|tool| tool.name == *name)
 }
 
 impl Tools {
@@ -114,7 +122,8 @@ impl Toolbox for Tools {
     }
 
     async fn run(&self, permit: Permit) -> ToolOutcome {
-        if let Some(outcome) = self.builtin.call(permit.tool(), (&permit).into()).await {
+        let is_shadowed = is_listed(&self.offer.lock().lists, permit.tool());
+        if !is_shadowed && let Some(outcome) = self.builtin.call(permit.tool(), (&permit).into()).await {
             return outcome;
         }
         self.call(permit.call(), permit.tool(), permit.arguments()).await
@@ -138,6 +147,7 @@ impl Toolbox for Tools {
 
     async fn shut_down(&self) {
         self.servers.iter().for_each(Server::stop);
+        self.builtin.shut_down().await;
         for server in &self.servers {
             server.stopped().await;
         }

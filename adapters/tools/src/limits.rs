@@ -136,3 +136,64 @@ pub mod board {
     /// As many as can be shown still fit one gRPC message.
     pub const FIELD_BYTES: usize = 12 * 1024;
 }
+
+pub mod memory {
+    use std::time::Duration;
+
+    use super::{KIB, MIB};
+
+    pub const QUERY_BYTES: usize = 2 * KIB;
+    pub const DEFAULT_HITS: usize = 8;
+    pub const HITS: usize = 200;
+    pub const SNIPPET_BYTES: usize = 400;
+    /// A title, or anything else that is shown on one line.
+    pub const LINE_BYTES: usize = 300;
+    /// The newest turns that can be searched.
+    pub const TURNS: usize = 200_000;
+    /// A longer word is data, such as an image in base64.
+    pub const WORD_BYTES: usize = 64;
+    pub const STEMS_KEPT: usize = 100_000;
+    pub const FRONT_MATTER_LINES: usize = 1000;
+    /// Of one file. The rest are not reported.
+    pub const PROBLEMS_PER_FILE: usize = 3;
+    pub const PROBLEMS: usize = 50;
+    /// With their photos.
+    pub const CONTACTS_BYTES: usize = 64 * MIB;
+    /// A longer line is no task.
+    pub const TASK_BYTES: usize = 4 * KIB;
+    /// Of one meeting, that are told apart from their revisions.
+    pub const ACTION_ITEMS: usize = 500;
+    /// Tasks or people that are named when a request fits several.
+    pub const CANDIDATES: usize = 10;
+    pub const SPOKEN_NAMES: usize = 60;
+
+    /// A text is embedded in passages, and only its first ones.
+    pub const PASSAGE_BYTES: usize = 800;
+    pub const PASSAGES: usize = 128;
+    pub const PASSAGES_PER_BATCH: usize = 64;
+    /// How long a search embeds first, if nothing does so in the background.
+    pub const EMBEDDING_PER_SEARCH: Duration = Duration::from_secs(1);
+    pub const EMBEDDING_PER_REQUEST: Duration = Duration::from_secs(3);
+    pub const EMBEDDER_RETRY: Duration = Duration::from_secs(600);
+
+    /// A folder with no more files is looked through for each request, which is quicker than hearing of a change.
+    pub const FEW_FILES: usize = 200;
+    /// A file this new may change again and keep its times.
+    pub const UNSETTLED: Duration = Duration::from_millis(100);
+    /// Lets an editor or git finish before the folder is looked through.
+    pub const SETTLING: Duration = Duration::from_millis(200);
+    /// A watcher hears nothing of what other machines do to a shared folder.
+    pub const RESCAN: Duration = Duration::from_secs(30);
+    pub const RESCAN_UNWATCHED: Duration = Duration::from_secs(1);
+    pub const SAVE_INTERVAL: Duration = Duration::from_secs(60);
+    /// Turns that are indexed in the background before a request gets its turn.
+    pub const TURNS_PER_STEP: usize = 500;
+
+    pub const SKILLS: usize = 200;
+    /// Of the list in the prompt. Skills beyond it can still be called and loaded.
+    pub const SKILL_LIST_BYTES: usize = 2 * KIB;
+    pub const SKILL_DESCRIPTION_BYTES: usize = 200;
+    pub const SKILL_BYTES: usize = 64 * KIB;
+    pub const PERSONA_BYTES: usize = 16 * KIB;
+    pub const GUIDANCE_FRESH: Duration = Duration::from_millis(500);
+}

@@ -19,15 +19,20 @@ mod halt;
 mod lanes;
 mod mcp;
 mod meeting;
+mod memory;
 mod models;
 mod pair;
+mod people;
 mod repair;
 mod replay;
 mod restore;
 mod rule;
 mod schedules;
+mod search;
 mod serve;
+mod skills;
 mod status;
+mod tasks;
 mod tools;
 mod trace;
 mod transcribe;
@@ -66,6 +71,17 @@ pub enum Command {
     Reminders(schedules::Reminders),
     /// List, make and steer recurring jobs
     Jobs(schedules::Jobs),
+    /// Search the notes, the meetings and past turns
+    Search(search::Search),
+    /// List the tasks in the notes, add one, or tick one
+    Tasks(tasks::Tasks),
+    /// Look somebody up in the notes and their vCards
+    People(people::People),
+    /// List the skills, which you call as /name
+    Skills,
+    /// Show or build the search index, and follow links between notes
+    #[command(subcommand)]
+    Memory(memory::Memory),
     /// List the gates that wait for an answer
     Gates,
     /// Let a call run or, after an unknown outcome, run again
@@ -148,6 +164,11 @@ impl Command {
             Self::Brief(brief) => brief.run(home, out).await,
             Self::Reminders(reminders) => reminders.run(home, out).await,
             Self::Jobs(jobs) => jobs.run(home, out).await,
+            Self::Search(search) => search.run(home, out).await,
+            Self::Tasks(tasks) => tasks.run(home, out).await,
+            Self::People(people) => people.run(home, out).await,
+            Self::Skills => skills::run(home, out).await,
+            Self::Memory(memory) => memory.run(home, out).await,
             Self::Gates => gates::run(home, out).await,
             Self::Approve(approve) => approve.run(home, out).await,
             Self::Deny(deny) => deny.run(home, out).await,

@@ -12,7 +12,12 @@ use crate::{
 };
 
 pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
-    let mut status = Session::manage(home, out, async |client| Ok(client.status().await?)).await?;
+    let mut status = Session::manage(home, out, async |client| {
+        let mut status = client.status().await?;
+        status.problems.extend(client.memory_overview().await?.problems);
+        Ok(status)
+    })
+    .await?;
     status.problems.extend(Spool::remark(home)?.map(Into::into));
     let mut model = status.model.clone().unwrap_or_default();
     if status.temporary && model.name.is_empty() {

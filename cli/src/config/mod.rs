@@ -5,6 +5,7 @@ mod builtin;
 mod dashboard;
 mod days;
 mod mcp;
+mod memory;
 mod models;
 mod policy;
 mod provider;
@@ -58,6 +59,7 @@ struct Keys {
     budgets: policy::Budgets,
     prices: BTreeMap<String, policy::PriceKeys>,
     speech: speech::Speech,
+    memory: memory::Memory,
     web: Option<Spanned<builtin::Web>>,
     files: BTreeMap<String, Spanned<builtin::Folder>>,
     shell: builtin::Shell,

@@ -7,6 +7,7 @@ pub mod days;
 pub mod gate;
 pub mod live;
 pub mod meeting;
+pub mod memory;
 pub mod progress;
 pub mod replay;
 pub mod rerun;

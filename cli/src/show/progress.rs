@@ -9,10 +9,15 @@ const DOWNLOAD: &str = "Downloading the model {wide_bar} {decimal_bytes}/{decima
 const RECORDING: &str = "Transcribing {wide_bar} {percent}%, {eta} left";
 const ENDLESS_RECORDING: &str = "Transcribing {spinner} {human_pos} s of sound so far";
 const READING: &str = "Reading {spinner} {human_pos} s of sound so far";
+const EMBEDDING: &str = "Embedding {wide_bar} {human_pos}/{human_len}, {eta} left";
 const TAKING_NOTES: &str = "Taking notes {spinner}";
 
 pub fn download_bar() -> ProgressBar {
     bar(DOWNLOAD)
+}
+
+pub fn embedding_bar() -> ProgressBar {
+    bar(EMBEDDING)
 }
 
 /// It leaves the screen when it is dropped.

@@ -48,6 +48,18 @@ fn old_turns_reach_the_model_as_a_summary_and_stay_whole() {
 }
 
 #[test]
+fn a_fact_that_the_summary_left_out_is_found_by_search() {
+    let home = talkative_home();
+    let _server = home.serve();
+    home.ask("the gate code is 4417");
+    talk_until_summarised(&home);
+    assert!(!last_prompt(&home).contains("4417"));
+
+    home.ask(r#"call memory_search {"query":"gate code"}"#);
+    assert!(last_prompt(&home).contains("- message 1 (turn, ") && last_prompt(&home).contains("4417"));
+}
+
+#[test]
 fn forgetting_a_summarised_turn_takes_the_summary_with_it() {
     let home = talkative_home();
     let first = home.ask("the word is heron");

@@ -29,6 +29,7 @@ mod lanes;
 mod layout;
 mod mcp;
 mod meetings;
+mod memory;
 mod no_server;
 mod privacy;
 mod providers;

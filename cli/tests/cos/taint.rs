@@ -100,7 +100,7 @@ fn an_ordinary_day_asks_only_about_outward_actions() {
     let _server = home.serve();
     home.phone.receive("The quote is attached.");
     let day = [
-        step("notes_search", json!({ "query": "merger" })) + &read_the_notes(),
+        step("memory_search", json!({ "query": "merger" })) + &read_the_notes(),
         step("phone_read_inbox", json!({}))
             + &step("notes_create", json!({ "path": "today.md", "text": "- [ ] Chase the quote" })),
         step("web_search", json!({ "query": "prices" }))

@@ -52,7 +52,7 @@ impl Lane {
             (bytes, _) if bytes > limits::LANE_DESCRIPTION_BYTES => {
                 Err(format!("its description is over {} bytes; shorten it", limits::LANE_DESCRIPTION_BYTES))
             }
-            (_, 0) => Err("it needs `tools:`, such as `tools: web.*, notes.search`".into()),
+            (_, 0) => Err("it needs `tools:`, such as `tools: web.*, memory.search`".into()),
             _ => Ok(lane),
         }
     }

@@ -6,6 +6,7 @@ pub mod days;
 pub mod filing;
 pub mod hub;
 pub mod media;
+pub mod memory;
 pub mod model;
 pub mod process;
 pub mod speech;

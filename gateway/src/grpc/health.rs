@@ -22,6 +22,7 @@ const SERVICES: &[&str] = &[
     "cos.v1.Gists",
     "cos.v1.Lanes",
     "cos.v1.Meetings",
+    "cos.v1.Memory",
     "cos.v1.Rules",
     "cos.v1.Schedules",
     "cos.v1.Turns",

@@ -13,6 +13,7 @@ mod gists;
 mod health;
 mod lanes;
 mod meetings;
+mod memory;
 mod rules;
 mod schedules;
 mod turns;
@@ -26,8 +27,8 @@ use cos_proto::v1::{
     attachments_server::AttachmentsServer, audit_server::AuditServer, board_server::BoardServer,
     control_server::ControlServer, devices_server::DevicesServer, endpoints_server::EndpointsServer,
     feed_server::FeedServer, gates_server::GatesServer, gists_server::GistsServer, lanes_server::LanesServer,
-    meetings_server::MeetingsServer, rules_server::RulesServer, turns_server::TurnsServer,
-    upkeep_server::UpkeepServer, views_server::ViewsServer,
+    meetings_server::MeetingsServer, memory_server::MemoryServer, rules_server::RulesServer,
+    turns_server::TurnsServer, upkeep_server::UpkeepServer, views_server::ViewsServer,
 };
 use cos_proto::v1::{days_server::DaysServer, schedules_server::SchedulesServer};
 use futures::stream::BoxStream;
@@ -64,6 +65,7 @@ pub fn routes(runtime: &Runtime, upkeep: Upkeep, reach: &Reach) -> io::Result<Ro
         .add_service(GistsServer::new(grpc.clone()))
         .add_service(LanesServer::new(grpc.clone()))
         .add_service(BoardServer::new(grpc.clone()))
+        .add_service(MemoryServer::new(grpc.clone()))
         .add_service(RulesServer::new(grpc.clone()))
         .add_service(EndpointsServer::new(grpc.clone()))
         .add_service(SchedulesServer::new(grpc.clone()))

@@ -32,7 +32,7 @@ pub fn gate(runtime: &Runtime, gate: &Gate) -> Result<v1::Gate, LogError> {
         lane: text(turn.charter().map(|charter| &charter.lane)),
         call_id: gate.call.to_string(),
         kind: kind.into(),
-        reason: gate.reason(turn.tainted),
+        reason: runtime.gate_reason(gate, &turn),
         tainted: turn.tainted,
         request: request.unwrap_or_default().chars().take(REQUEST_LETTERS).collect(),
         tool: gate.action.tool.to_string(),

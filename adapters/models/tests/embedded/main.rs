@@ -5,6 +5,7 @@ mod downloads;
 mod hub;
 mod real_model;
 mod replies;
+mod sentences;
 mod tiny;
 
 use std::sync::Arc;

@@ -55,9 +55,13 @@ pub struct WhisperConfig {
 /// Does nothing until the first window.
 pub struct Whisper(Arc<Shared>);
 
+/// Gives the names to expect now. They follow the configured vocabulary, as far as there is room.
+pub type Names = Box<dyn Fn() -> Vec<String> + Send + Sync>;
+
 struct Shared {
     config: WhisperConfig,
     hub: Arc<dyn Hub>,
+    names: Names,
     lanes: Lanes,
     recent_language: Arc<Mutex<Option<Language>>>,
     /// By lane. Only the polish may be missing.
@@ -82,6 +86,10 @@ struct Stock {
 
 impl Whisper {
     pub fn new(config: WhisperConfig, hub: Arc<dyn Hub>) -> Self {
+        Self::with_names(config, hub, Box::new(Vec::new))
+    }
+
+    pub fn with_names(config: WhisperConfig, hub: Arc<dyn Hub>, names: Names) -> Self {
         let named = |model: &Option<WhisperModel>| model.clone().map(Source::Named);
         let has_gpu = source::has_gpu();
         let committed = named(&config.model).unwrap_or(Source::live(has_gpu));
@@ -106,7 +114,14 @@ impl Whisper {
                 stock: shared.unwrap_or(Arc::new(own)),
             });
         }
-        Self(Arc::new(Shared { config, hub, lanes: Lanes::new(), recent_language: Arc::default(), routes }))
+        Self(Arc::new(Shared {
+            config,
+            hub,
+            names,
+            lanes: Lanes::new(),
+            recent_language: Arc::default(),
+            routes,
+        }))
     }
 }
 
@@ -174,6 +189,7 @@ impl Shared {
         })?;
         lanes::lower_priority(lane);
 
+        model.expect_names(&self.config.vocabulary, (self.names)())?;
         let phrases = model.hear(window, &self.lanes.enter(lane, is_abandoned))?;
         Ok(Heard { model: model.name.clone(), phrases })
     }

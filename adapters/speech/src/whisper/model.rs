@@ -51,7 +51,7 @@ pub struct Model {
     pub alphabet: Alphabet,
     pub is_on_gpu: bool,
     /// The owner's vocabulary, as if it had been said just before.
-    pub prompt: Vec<TokenId>,
+    pub prompt: Mutex<Vec<TokenId>>,
     pub language: Option<Language>,
     pub expected_language: Language,
     /// The last that was detected beyond doubt. It settles a window too short to tell, and outlives the model.
@@ -82,8 +82,12 @@ impl Model {
                 "{name} does not know that language. Name another under [speech]."
             )));
         }
+        let (prompt, used) = prompt(&context, &config.vocabulary)?;
+        if used < config.vocabulary.len() {
+            tracing::warn!(used, terms = config.vocabulary.len(), "the speech vocabulary is too long");
+        }
         Ok(Self {
-            prompt: prompt(&context, &config.vocabulary)?,
+            prompt: prompt.into(),
             language: config.language,
             expected_language: config.expected_language,
             recent_language,
@@ -94,6 +98,12 @@ impl Model {
             alphabet,
             is_on_gpu,
         })
+    }
+
+    pub fn expect_names(&self, vocabulary: &[String], mut names: Vec<String>) -> Result<(), SpeechError> {
+        names.retain(|name| !vocabulary.contains(name));
+        *self.prompt.lock() = prompt(&self.context, &[vocabulary, &names].concat())?.0;
+        Ok(())
     }
 
     pub fn hear(&self, window: &[i16], pace: &Pace) -> Result<Vec<Phrase>, SpeechError> {
@@ -130,22 +140,22 @@ fn prepare_library() {
     }
 }
 
-/// The first terms of the vocabulary, as many as fit.
-fn prompt(context: &WhisperContext, vocabulary: &[String]) -> Result<Vec<TokenId>, SpeechError> {
-    let mut tokens = Vec::new();
+/// The first terms of the vocabulary, as many as fit, and how many that is.
+fn prompt(context: &WhisperContext, vocabulary: &[String]) -> Result<(Vec<TokenId>, usize), SpeechError> {
+    let (mut tokens, mut used) = (Vec::new(), 0);
     for (index, term) in vocabulary.iter().enumerate() {
         let text =
             format!(" {term}{}", if index + 1 == vocabulary.len() { '.' } else { ',' }).replace('\0', "");
         // whisper-rs misreads the answer if there is too little room.
         let more = context.tokenize(&text, text.len()).map_err(|_| failed())?;
         if tokens.len() + more.len() > VOCABULARY_TOKENS {
-            tracing::warn!(used = index, terms = vocabulary.len(), "the speech vocabulary is too long");
             break;
         }
         tokens.extend(more);
+        used += 1;
     }
     if !tokens.is_empty() {
         tokens.insert(0, context.token_prev());
     }
-    Ok(tokens)
+    Ok((tokens, used))
 }

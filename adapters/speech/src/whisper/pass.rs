@@ -114,9 +114,10 @@ impl<'a, 'b> Pass<'a, 'b> {
                 .unwrap_or_else(|| detect(model, &scores[alphabet.languages.clone()], speech_end));
             tokens = vec![context.token_lang(id), context.token_transcribe()];
         }
-        if !model.prompt.is_empty() {
+        let prompt = model.prompt.lock().clone();
+        if !prompt.is_empty() {
             self.past = 0;
-            tokens = [&model.prompt, &[context.token_sot()][..], &tokens].concat();
+            tokens = [&prompt, &[context.token_sot()][..], &tokens].concat();
         }
         if !tokens.is_empty() {
             self.feed(&tokens)?;

@@ -98,7 +98,7 @@ fn a_model_of_the_largest_kind_has_its_own_tokens_and_comes_to_an_end() {
     assert_eq!(model.context.model_n_mels(), 128);
     assert_eq!((model.alphabet.languages.clone(), model.alphabet.first_time), (50_259..50_359, 50_365));
     assert_eq!(model.context.token_to_str(7).unwrap(), " é7");
-    assert_eq!(model.prompt.len(), 1 + crate::limits::VOCABULARY_TOKENS);
+    assert_eq!(model.prompt.lock().len(), 1 + crate::limits::VOCABULARY_TOKENS);
 
     let speech = cos_fixtures::speech::say("These weights know no words.");
     model.hear(&speech, &Lanes::new().enter(Lane::Committed, &|| false)).unwrap();

@@ -15,7 +15,10 @@ use super::{
     folder::{Folder, Writer},
     text::Text,
 };
-use crate::limits::FILING_NAMES;
+use crate::{
+    limits::FILING_NAMES,
+    memory::{carry_ticks, unticked},
+};
 
 const SEAL_START: &str = "<!-- cos:written ";
 
@@ -46,7 +49,7 @@ fn file(root: &Path, paper: &Paper) -> Result<Option<String>, FolderError> {
         // Deleting the mark of outside text is an edit too, and `change` does not show it.
         let rewrite = |old: &Text| {
             (is_untouched(&paper.id, old) && folder.find(path)?.is_marked())
-                .then(text)
+                .then(|| Text::from(sealed(&paper.id, &carry_ticks(&old.plain(), &paper.text))))
                 .ok_or(FolderError::Exists)
         };
         unless_taken(folder.change(path, rewrite))
@@ -78,8 +81,8 @@ fn unless_taken(written: Result<(), FolderError>) -> Result<bool, FolderError> {
 }
 
 fn sealed(id: &str, text: &str) -> String {
-    // As it will be read, so that a sync tool's line ends or accents do not count as an edit.
-    let plain = Text::from(text.to_owned()).plain();
+    // As it will be read, so that a sync tool's line ends or accents do not count as an edit. Nor does a tick.
+    let plain = unticked(&Text::from(text.to_owned()).plain());
     format!(
         "{text}\n{SEAL_START}{:.16} -->\n",
         blake3::hash(format!("{id}\n{plain}").as_bytes()).to_hex().as_str()

@@ -9,6 +9,7 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, DirEntry, Permissions, ReadDir},
 };
+use parking_lot::Mutex;
 
 use super::{
     FilesConfig, Grant,
@@ -19,6 +20,9 @@ use super::{
     text::Text,
 };
 use crate::limits::{FILE_BYTES, FILE_START_BYTES};
+
+/// Keeps the tools, the filing and the tasks from getting between each other's last check and rename.
+static RENAMING: Mutex<()> = Mutex::new(());
 
 pub struct Folder<'a> {
     root: Dir,
@@ -118,6 +122,13 @@ impl<'a> Folder<'a> {
         Text::decode(bytes)
     }
 
+    /// For a file that is not Markdown. Nothing if it has more than `most_bytes`.
+    pub fn read_bytes(&self, path: &Path, most_bytes: usize) -> io::Result<Option<Vec<u8>>> {
+        let mut bytes = Vec::new();
+        self.root.open(path)?.take(most_bytes as u64 + 1).read_to_end(&mut bytes)?;
+        Ok(Some(bytes).filter(|bytes| bytes.len() <= most_bytes))
+    }
+
     /// What a model is shown of a file, and whether that is outside text.
     pub fn view(&self, file: &Text) -> (String, bool) {
         match file.is_marked() {
@@ -194,6 +205,7 @@ impl<'a> Folder<'a> {
             mode.map_or(Ok(()), |mode| file.set_permissions(mode))?;
             file.write_all(text.as_bytes())?;
             file.sync_all()?;
+            let _alone = RENAMING.lock();
             last_check()?;
             Ok(self.root.rename(&draft, &self.root, path)?)
         };

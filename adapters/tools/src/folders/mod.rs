@@ -5,19 +5,19 @@
 mod append;
 mod create;
 mod edit;
-mod error;
+pub mod error;
 mod fence;
 mod files;
 mod filing;
-mod folder;
+pub mod folder;
 mod list;
 pub mod notes;
-mod path;
+pub mod path;
 mod read;
-mod search;
+pub mod search;
 #[cfg(test)]
 mod tests;
-mod text;
+pub mod text;
 mod walk;
 
 use std::{path::PathBuf, sync::Arc};
@@ -139,11 +139,11 @@ impl Job {
     }
 }
 
-fn reported(text: String, tainted: bool) -> ToolOutcome {
+pub fn reported(text: String, tainted: bool) -> ToolOutcome {
     ToolOutcome { outcome: Outcome::Reported, text, tainted }
 }
 
 /// [`Folder`] reads back whatever it writes.
-fn confirmed(text: String) -> ToolOutcome {
+pub fn confirmed(text: String) -> ToolOutcome {
     ToolOutcome::trusted(Outcome::Confirmed, text)
 }

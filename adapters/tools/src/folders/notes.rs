@@ -5,21 +5,20 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::Dir;
 use cos_engine::ports::tool::Class::{Draft, Read};
 
-use super::{Row, append, create, edit, list, path::shown, read, search};
+use super::{Row, append, create, edit, list, path::shown, read};
 
 pub const SOURCE: &str = "notes";
 
-const PERSONA: &str = "persona.md";
+pub const SKILLS: &str = "skills";
+pub const PERSONA: &str = "persona.md";
 /// Changing these always asks, which a draft does not.
-const PROTECTED: [&str; 3] = ["skills", "lanes", PERSONA];
+pub const PROTECTED: [&str; 3] = [SKILLS, "lanes", PERSONA];
 
 #[rustfmt::skip]
-pub(super) fn rows() -> [Row; 6] {
+pub(super) fn rows() -> [Row; 5] {
     [
         ("list", Read, "List the paths of the owner's notes.".into(), list::PARAMETERS, list::run),
         ("read", Read, "Read a note. A long one comes in pages.".into(), read::PARAMETERS, read::run),
-        ("search", Read, "Find the owner's notes by a few key words, best first.".into(),
-            search::PARAMETERS, search::run),
         ("create", Draft, "Create a new Markdown note, at a path such as people/ana.md.".into(),
             create::PARAMETERS, create::run),
         ("append", Draft, "Add lines to the end of an existing note.".into(), append::PARAMETERS, append::run),

@@ -1,4 +1,4 @@
-//! `notes.search` and `files.search`
+//! `files.search`. Granted folders have no index, so it reads them through.
 
 use std::{cmp::Reverse, collections::BTreeSet, iter};
 
@@ -20,7 +20,7 @@ struct Arguments {
     query: String,
 }
 
-pub fn run(job: &Job) -> Result<ToolOutcome, FolderError> {
+pub(super) fn run(job: &Job) -> Result<ToolOutcome, FolderError> {
     let query = Query::new(&job.call.parse::<Arguments>()?.query)?;
     let mut skipped = Skipped::default();
     let mut best = Vec::<Hit>::new();
@@ -112,7 +112,7 @@ impl Hit {
 }
 
 /// The lines of `text`, long ones in parts, each with its offset.
-fn passages(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub fn passages(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut offset = 0;
     iter::from_fn(move || {
         let passage = head(&text[offset..], SNIPPET_BYTES).split_inclusive('\n').next()?;

@@ -73,6 +73,15 @@ impl Text {
         Ok(Self::from(self.bom().to_owned() + &lines.concat()))
     }
 
+    /// What to store with one line changed. Lines count from 1, and the change gets no line end.
+    pub fn with_line(&self, number: usize, change: impl Fn(&str) -> String) -> Self {
+        let lines = (1..).zip(lines(self.body())).map(|(at, line)| {
+            let (words, end) = line.split_at(line.trim_end_matches(['\r', '\n']).len());
+            if at == number { change(words) + end } else { line.to_owned() }
+        });
+        Self::from(iter::once(self.bom().to_owned()).chain(lines).collect::<String>())
+    }
+
     fn bom(&self) -> &'static str {
         if self.stored.starts_with(BOM) { BOM } else { "" }
     }

@@ -5,6 +5,8 @@ use std::{
     rc::Rc,
 };
 
+use cap_std::fs::DirEntry;
+
 use super::{Job, Rules, error::FolderError, folder::Folder, path::is_hidden};
 use crate::limits::{FOLDER_ENTRIES, SKIPPED_NAMED};
 
@@ -32,7 +34,6 @@ impl Job {
         Ok(found)
     }
 
-    /// Links are passed over: their targets are listed, or out of bounds.
     fn walk_one<'a>(
         &'a self,
         given: &str,
@@ -41,37 +42,55 @@ impl Job {
     ) -> Result<(), FolderError> {
         let (folder, inside) = self.locate(given)?;
         let (top, folder) = (folder.resolve(inside)?, Rc::new(folder));
-        let (mut pending, mut seen) = (vec![top.clone()], 0);
+        let is_whole = folder.walk(&top, &|path| folder.takes(path), &mut |path, file| match file {
+            Ok(_) => found.push(Found { shown: folder.shown(&path), folder: folder.clone(), path }),
+            Err(error) => skipped.add(&folder, &path, &error),
+        })?;
+        if !is_whole {
+            skipped.cut_short(format!("Only the first {FOLDER_ENTRIES} files were looked at."));
+        }
+        Ok(())
+    }
+}
+
+impl Folder<'_> {
+    /// Shows `visit` each wanted file under `top`, and whatever cannot be entered. False if there are too many.
+    /// Links are passed over: their targets are listed, or out of bounds.
+    pub fn walk(
+        &self,
+        top: &Path,
+        is_wanted: &dyn Fn(&Path) -> bool,
+        visit: &mut dyn FnMut(PathBuf, Result<&DirEntry, FolderError>),
+    ) -> Result<bool, FolderError> {
+        let (mut pending, mut seen) = (vec![top.to_owned()], 0);
         while let Some(parent) = pending.pop() {
-            let entries = match folder.entries(&parent) {
+            let entries = match self.entries(&parent) {
                 Ok(entries) => entries,
                 Err(error) if parent == top => return Err(error.into()),
                 Err(error) => {
-                    skipped.add(&folder, &parent, &error.into());
+                    visit(parent, Err(error.into()));
                     continue;
                 }
             };
             for entry in entries {
                 seen += 1;
                 if seen > FOLDER_ENTRIES {
-                    skipped.cut_short(format!("Only the first {FOLDER_ENTRIES} files were looked at."));
-                    return Ok(());
+                    return Ok(false);
                 }
                 let entry = entry?;
                 let (name, kind) = (entry.file_name(), entry.file_type()?);
                 let path = parent.join(&name);
-                if is_hidden(&name) || !(kind.is_dir() || (kind.is_file() && folder.takes(&path))) {
+                if is_hidden(&name) || !(kind.is_dir() || (kind.is_file() && is_wanted(&path))) {
                     continue;
                 }
-                match folder.admit(&entry) {
+                match self.admit(&entry) {
                     Ok(()) if kind.is_dir() => pending.push(path),
-                    Ok(()) => found.push(Found { shown: folder.shown(&path), folder: folder.clone(), path }),
                     Err(FolderError::Secret) => {}
-                    Err(error) => skipped.add(&folder, &path, &error),
+                    admitted => visit(path, admitted.map(|()| &entry)),
                 }
             }
         }
-        Ok(())
+        Ok(true)
     }
 }
 

@@ -18,8 +18,9 @@ fn a_file_becomes_one_meeting_with_notes_and_can_be_forgotten() {
     assert_eq!(meeting["path"], "meetings/2027-01/2027-01-31-1430-weekly-sync.md");
     let path = home.path("notes").join(meeting["path"].as_str().unwrap());
     let note = fs::read_to_string(&path).unwrap();
-    let (_, moment) =
-        note.split_once("- Send the budget (Sam, due 2027-02-05, at ").unwrap_or_else(|| panic!("{note}"));
+    let (_, moment) = note
+        .split_once("- [ ] Send the budget (Sam, due 2027-02-05, at ")
+        .unwrap_or_else(|| panic!("{note}"));
     assert!(
         note.lines().any(|line| line.starts_with(&format!("- {} ", &moment[..8])) && line.contains("budget")),
         "{note}"
@@ -45,7 +46,23 @@ fn a_file_becomes_one_meeting_with_notes_and_can_be_forgotten() {
     let read = home.ask(&format!("call notes_read {}", json!({ "path": meeting["path"] })));
     assert!(read["reply"].as_str().unwrap().contains("<outside>"), "a transcript is outside text: {read}");
 
+    let task = home.json(&["tasks", "--kind", "waiting"]);
+    assert_eq!(
+        [&task["waiting_on"], &task["due"], &task["source"]],
+        [&json!("Sam"), &json!("2027-02-05"), &meeting["path"]]
+    );
+    let found = || home.list(&["search", "budget", "--type", "meeting"]);
+    assert_eq!(Vec::from_iter(found().iter().map(|hit| &hit["source"])), [&meeting["path"]]);
+    let elsewhere = home.scratch().join("moved.md");
+    fs::rename(home.path("notes").join(meeting["path"].as_str().unwrap()), &elsewhere).unwrap();
+    assert_eq!(
+        (&found()[0]["source"], &found()[0]["tainted"]),
+        (&json!(format!("meeting {id}")), &json!(true))
+    );
+    assert!(home.files_holding("budget").is_empty());
+
     assert_eq!(home.json(&["forget", "--meeting", id, "--yes"])["meetings"], 1);
+    assert!(found().is_empty());
     assert!(home.files("audio").is_empty() && home.list(&["meeting", "list"]).is_empty());
     assert!(!home.run(&["meeting", "show", id]).failed("forgotten").stdout.contains("budget"));
     home.run(&["verify"]).succeeded();

@@ -46,6 +46,9 @@ const PATHS: [(Access, &[&str]); 4] = [
             "PUT /api/morning-brief",
             "POST /api/morning-brief/run",
             "/api/meeting*",
+            "/api/memory*",
+            "/api/threads*",
+            "/api/context/status",
             "/api/transcribe-stream",
             "/api/prompt-drafts/*",
             "/api/dictation/*",
@@ -88,6 +91,7 @@ const METHODS: [(Access, &[&str]); 5] = [
             "Board/*",
             "Audit/*",
             "Meetings/*",
+            "Memory/*",
         ],
     ),
     (

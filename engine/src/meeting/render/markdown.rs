@@ -35,10 +35,12 @@ pub fn markdown(meeting: &Meeting) -> String {
     }
     if let Some(Notes { summary, decisions, actions, questions }) = &meeting.noting.notes {
         blocks.extend(section("Summary", (!summary.is_empty()).then(|| escaped(summary))));
-        for (heading, items) in
-            [("Decisions", decisions), ("Action items", actions), ("Open questions", questions)]
-        {
-            blocks.extend(section(heading, items.iter().map(item)));
+        for (heading, marker, items) in [
+            ("Decisions", "-", decisions),
+            ("Action items", "- [ ]", actions),
+            ("Open questions", "-", questions),
+        ] {
+            blocks.extend(section(heading, items.iter().map(|it| format!("{marker} {}", item(it)))));
         }
     }
     let nothing =
@@ -72,7 +74,7 @@ fn section(heading: &str, rows: impl IntoIterator<Item = String>) -> Option<Stri
 fn item(Item { text, at_ms, owner, due }: &Item) -> String {
     let details = [owner.as_deref().map(escaped), due.as_deref().map(|due| format!("due {}", escaped(due)))];
     let details: Vec<_> = details.into_iter().flatten().chain([format!("at {}", clock(*at_ms))]).collect();
-    format!("- {} ({})", escaped(text), details.join(", "))
+    format!("{} ({})", escaped(text), details.join(", "))
 }
 
 fn line(Line { start_ms, speaker, text, .. }: Line) -> String {

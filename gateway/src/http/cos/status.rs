@@ -98,7 +98,7 @@ fn gate(runtime: &Runtime, gate: &Gate) -> Result<Value, LogError> {
     pending["turn_id"] = json!(turn.root());
     pending["endpoint"] = json!(gate.endpoint);
     pending["summary"] = json!(call.arguments);
-    pending["reason"] = gate.reason(turn.tainted).into();
+    pending["reason"] = runtime.gate_reason(gate, &turn).into();
     pending["expires_at"] = gate.expires.to_string().into();
     Ok(pending)
 }

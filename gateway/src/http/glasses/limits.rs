@@ -27,3 +27,9 @@ pub const DRAFT_CHUNKS: u32 = 600;
 pub const NAMED_GAPS: usize = 50;
 pub const DEFAULT_MEETINGS: usize = 20;
 pub const LISTED_MEETINGS: usize = 200;
+
+pub const MEMORY_DAYS: u16 = 30;
+pub const DEFAULT_MEMORIES: usize = 20;
+pub const DEFAULT_THREADS: usize = 30;
+pub const LISTED_NOTES: usize = 50;
+pub const THREAD_LETTERS: usize = 4000;

@@ -15,6 +15,7 @@ mod library;
 mod limits;
 pub(super) mod media;
 mod meetings;
+mod memory;
 mod numbers;
 mod pairing;
 mod query;
@@ -48,6 +49,7 @@ pub fn routes() -> Vec<Route> {
         media::routes(),
         gist::routes(),
         brief::routes(),
+        memory::routes(),
     ];
     parts.into_iter().flatten().collect()
 }

@@ -84,7 +84,7 @@ impl Item {
         let turn = gate.turn(&**runtime.log())?;
         let (tool, arguments) = (safe::line(gate.action.tool.as_str()), wire::text(gate.arguments_in(&turn)));
         let call = format!("{tool} {}", safe::json(&arguments));
-        let detail = format!("{}\n{call}", gate.reason(turn.tainted));
+        let detail = format!("{}\n{call}", runtime.gate_reason(gate, &turn));
         let question = |header, text: &str, options: Vec<Value>| json!({ "questions": [{ "question": text, "header": header, "multiSelect": false, "options": options }] });
         let (shown, is_cut) = cut(&detail, limits::APPROVAL_LETTERS);
         let content = match gate.concern {

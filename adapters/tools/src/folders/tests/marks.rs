@@ -28,9 +28,7 @@ async fn a_marked_note_is_outside_text_until_the_owner_deletes_the_mark() {
     let home = Home::with(&[("own/a.md", "milk\n")]);
     home.writes_when_tainted("create", json!({"path": "b.md", "text": "tea"})).await;
     assert_eq!(home.gives_outside_text("read", json!({"path": "b.md"})).await, "tea\n");
-    home.gives_outside_text("search", json!({"query": "tea milk"})).await;
     home.gives_outside_text("list", json!({})).await;
-    assert_eq!(home.works("search", json!({"query": "milk outside"})).await, "own/a.md\n  milk");
     home.works("list", json!({"folder": "own"})).await;
 
     fs::write(home.path("b.md"), home.stored("b.md").replace(MARK, "")).unwrap();

@@ -24,7 +24,7 @@ use crate::{
 #[tokio::test]
 async fn reads_are_reads_and_writes_are_drafts() {
     for tool in Home::with(&[]).tools.tools() {
-        let reads = ["notes.list", "notes.read", "notes.search"].contains(&tool.name.as_str());
+        let reads = ["notes.list", "notes.read"].contains(&tool.name.as_str());
         assert_eq!(tool.traits.class, if reads { Class::Read } else { Class::Draft });
         assert_eq!(serde_json::from_str::<Value>(&tool.parameters).unwrap()["type"], "object");
     }
@@ -136,24 +136,23 @@ async fn the_pages_of_a_long_note_fit_a_prompt_and_add_up() {
 }
 
 #[tokio::test]
-async fn search_ranks_notes_and_says_where_to_read() {
+async fn search_ranks_files_and_says_where_to_read() {
     let long = "filler\n".repeat(3000) + "The CAFE\u{301} in Porto\n";
-    let home = Home::with(&[("a.md", "café, café"), ("b.md", &long), ("c.md", "tea"), ("porto.md", "")]);
+    let files = [("a.md", "café, café"), ("b.md", &long), ("c.md", "tea"), ("porto.md", "")];
+    let home = Home::granting(&[("my", "", "trusted")], &files);
     let found = home.works("search", json!({"query": "Cafe porto?"})).await;
-    assert_eq!(found, "b.md\n  The CAFÉ in Porto [offset 21000]\nporto.md\na.md\n  café, café");
+    assert_eq!(found, "my/b.md\n  The CAFÉ in Porto [offset 21000]\nmy/porto.md\nmy/a.md\n  café, café");
     assert!(home.works("search", json!({"query": "milk"})).await.starts_with("Nothing"));
     home.fails("search", json!({"query": " ? "}), "words to search for").await;
 }
 
 #[tokio::test]
-async fn an_unreadable_note_is_named_and_hides_nothing() {
+async fn an_unreadable_note_is_refused_with_its_cause() {
     let home = Home::with(&[("big.md", &"x".repeat(FILE_BYTES + 1)), ("good.md", "tea")]);
     fs::write(home.path("bad.md"), b"tea\ncaf\xe9").unwrap();
     home.fails("read", json!({"path": "bad.md"}), "not UTF-8 text (see line 2)").await;
     home.fails("append", json!({"path": "bad.md", "text": "x"}), "not UTF-8").await;
-    let found = home.works("search", json!({"query": "tea"})).await;
-    assert!(found.starts_with("good.md\n  tea\n[Skipped bad.md: The file is not UTF-8"), "{found}");
-    assert!(found.contains("[Skipped big.md: A file has at most 8 MiB"), "{found}");
+    home.fails("read", json!({"path": "big.md"}), "at most 8 MiB").await;
 }
 
 #[tokio::test]
@@ -198,8 +197,9 @@ async fn a_note_with_bare_carriage_returns_keeps_them() {
 #[tokio::test]
 async fn no_page_or_snippet_shows_part_of_a_credential() {
     let across = |cut: usize| format!("tea {} {SECRET} end", "x".repeat(cut - 14));
-    let home = Home::with(&[("page.md", &across(PAGE_BYTES)), ("snippet.md", &across(SNIPPET_BYTES))]);
-    let mut seen = home.works("search", json!({"query": "tea end"})).await;
+    let files = [("page.md", &*across(PAGE_BYTES)), ("snippet.md", &across(SNIPPET_BYTES))];
+    let (home, granted) = (Home::with(&files), Home::granting(&[("my", "", "trusted")], &files));
+    let mut seen = granted.works("search", json!({"query": "tea end"})).await;
     for offset in [0, PAGE_BYTES - 9, PAGE_BYTES] {
         seen += &home.works("read", json!({"path": "page.md", "offset": offset})).await;
     }
