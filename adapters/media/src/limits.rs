@@ -7,6 +7,9 @@ pub const CONVERSION: Duration = Duration::from_secs(120);
 pub const MEMORY_BYTES: u64 = 2 << 30;
 pub const PDF_PAGES: usize = 2000;
 pub const PDF_TEXT_BYTES: usize = 16 << 20;
+pub const SCANNED_PAGES: usize = 8;
+/// A picture with a shorter side is a logo, and no scan of its page.
+pub const SCAN_SIDE: i64 = 500;
 pub const PIXELS: u64 = 120_000_000;
 /// The longer side. Providers scale a larger picture down, and charge for the same.
 pub const PICTURE_SIDE: u32 = 1568;

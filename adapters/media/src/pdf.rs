@@ -1,13 +1,15 @@
-//! A PDF's text, page by page.
+//! A PDF's text, page by page, or the pictures of a short scan.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cos_engine::ports::media::Converted;
-use pdf_extract::{Document, PlainTextOutput};
+use cos_engine::{attachment::Kind, ports::media::Converted};
+use image::{DynamicImage, ImageFormat};
+use pdf_extract::{Document, Object, ObjectId, PlainTextOutput};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{limits, text};
+use crate::{limits, picture, text};
 
+const MEDIA_TYPE: &str = "application/pdf";
 const LOCKED: &str = "it is protected by a password; save a copy without one";
 
 pub fn convert(bytes: &[u8]) -> Result<Converted, String> {
@@ -42,12 +44,33 @@ pub fn convert(bytes: &[u8]) -> Result<Converted, String> {
     }
     match (with_text, unreadable) {
         (0, 0) if !pages.is_empty() => {
-            Err("it has no text, so it may be a scan; run it through OCR, or attach its pages as photos"
-                .into())
+            let scans = (pages.len() <= limits::SCANNED_PAGES)
+                .then(|| pages.values().map(|page| scan(&document, *page)).collect::<Option<Vec<_>>>());
+            let advice =
+                "it has no text, so it may be a scan; run it through OCR, or attach its pages as photos";
+            let pictures = Some(picture::encode(&scans.flatten().ok_or(advice)?)?);
+            let (media_type, text) = (MEDIA_TYPE.into(), String::new());
+            Ok(Converted { kind: Kind::Photo, media_type, text, pictures, duration_ms: None })
         }
         (0, _) => Err("none of its pages can be read; print it to a new PDF".into()),
-        _ => text::document("application/pdf", &all),
+        _ => text::document(MEDIA_TYPE, &all),
     }
+}
+
+/// A page that is one JPEG, as phones and most scanners make it.
+fn scan(document: &Document, page: ObjectId) -> Option<DynamicImage> {
+    let [only] = <[_; 1]>::try_from(document.get_page_images(page).ok()?).ok()?;
+    if only.filters? != ["DCTDecode"] || only.width.min(only.height) < limits::SCAN_SIDE {
+        return None;
+    }
+    let picture = picture::decode(only.content, ImageFormat::Jpeg).ok()?;
+    let degrees = document.get_dictionary(page).and_then(|it| it.get(b"Rotate")).and_then(Object::as_i64);
+    Some(match degrees.unwrap_or(0).rem_euclid(360) {
+        90 => picture.rotate90(),
+        180 => picture.rotate180(),
+        270 => picture.rotate270(),
+        _ => picture,
+    })
 }
 
 /// The library panics at much that it does not know, which should cost one page only.
@@ -70,7 +93,7 @@ fn page(document: &Document, number: u32) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use cos_fixtures::pdf::pdf;
-    use pdf_extract::{EncryptionState, EncryptionVersion, Permissions};
+    use pdf_extract::{EncryptionState, EncryptionVersion, Permissions, Stream, dictionary};
 
     use super::*;
 
@@ -93,6 +116,24 @@ mod tests {
     fn a_password_is_named_and_a_mere_ban_on_copying_is_no_obstacle() {
         assert_eq!(convert(&encrypted("tenant")), Err(LOCKED.into()));
         assert_eq!(convert(&encrypted("")).unwrap().text, "[Page 1]\nThe rent is 900.");
+    }
+
+    #[test]
+    fn a_short_scan_becomes_its_pictures_and_a_logo_is_no_scan() {
+        let with_picture = |width: u32, height: u32| {
+            let (mut document, mut file) = (Document::load_mem(&pdf(&[""])).unwrap(), Vec::new());
+            let mut jpeg = std::io::Cursor::new(Vec::new());
+            DynamicImage::new_luma8(width, height).write_to(&mut jpeg, ImageFormat::Jpeg).unwrap();
+            let about = dictionary! { "Subtype" => "Image", "Filter" => "DCTDecode", "Width" => width, "Height" => height };
+            let (picture, page) =
+                (document.add_object(Stream::new(about, jpeg.into_inner())), document.get_pages()[&1]);
+            document.add_xobject(page, "Scan", picture).unwrap();
+            document.get_dictionary_mut(page).unwrap().set("Rotate", -90);
+            document.save_to(&mut file).unwrap();
+            convert(&file)
+        };
+        assert_eq!(with_picture(520, 500).unwrap().pictures.unwrap().size, (500, 520));
+        assert!(with_picture(200, 80).unwrap_err().contains("it may be a scan"));
     }
 
     #[test]

@@ -6,7 +6,15 @@ use unicode_normalization::UnicodeNormalization;
 
 pub fn convert(name: &str, bytes: &[u8]) -> Result<Converted, String> {
     // A byte-order mark overrides either.
-    let encoding: &Encoding = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    let encoding: &Encoding = match str::from_utf8(bytes).map_err(|flaw| &bytes[..flaw.valid_up_to()]) {
+        Ok(_) => UTF_8,
+        // Read as anything else, all its accents would be garbled.
+        Err(valid) if !valid.is_ascii() && !bytes.contains(&0) => {
+            let line = valid.split(|byte| *byte == b'\n').count();
+            return Err(format!("it is UTF-8 up to line {line}, and something else there; save it as UTF-8"));
+        }
+        Err(_) => WINDOWS_1252,
+    };
     let (text, _, is_malformed) = encoding.decode(bytes);
     if is_malformed || text.contains('\0') {
         return Err(

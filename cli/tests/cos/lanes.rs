@@ -4,7 +4,10 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::*;
+use crate::{
+    glasses::{App, request},
+    harness::*,
+};
 
 const TEXTS: &str =
     "---\ndescription: Handles texts.\ntools: phone.send_sms, phone.list_sms\n---\nSign as Jo.\n";
@@ -167,6 +170,26 @@ fn a_yes_in_words_settles_a_lanes_gate_and_the_stream_tells_only_of_the_parent()
         .rfind(|frame| frame.data["text"].as_str().is_some_and(|text| text.contains("The lane's actions")))
         .expect("the first reply is the parent's");
     assert_eq!(home.phone.sent().len(), 1);
+}
+
+#[test]
+fn on_the_glasses_a_lanes_gate_and_receipt_are_the_jobs() {
+    let home = with_texts(home());
+    let server = home.serve();
+    let app = App::of(&home, &server);
+    let job = app.submit(&request(&delegate(&text_sam("late")), json!({})));
+    let turn = wait_for(&home, &json!({ "turn_id": job["turnId"] }));
+    let questions = app.see("session-questions").to_string();
+    assert!(questions.contains(&format!(r#""turnId":{}"#, job["turnId"])), "{questions}");
+    home.json(&["approve", gate_id(&turn)]);
+    assert_eq!(app.finish(&job)["receipts"][1], json!({ "tool": "phone.send_sms", "status": "reported" }));
+}
+
+#[test]
+fn policy_can_turn_lanes_off() {
+    let home = with_texts(home());
+    home.configure(|usual| usual + "[tools.lanes.delegate]\npolicy = \"deny\"\n");
+    assert_eq!(receipts(&home.ask(&delegate("Anything"))), ["- lanes.delegate forbidden"]);
 }
 
 #[test]

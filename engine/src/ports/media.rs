@@ -29,7 +29,7 @@ pub struct Converted {
 /// Upright, and without metadata.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pictures {
-    /// A photo has one, and a video a few.
+    /// A photo has one, and a scan or a video a few.
     pub jpegs: Vec<Vec<u8>>,
     /// The rest is of the first.
     pub size: (u32, u32),

@@ -97,6 +97,9 @@ fn describe(attachment: &Attachment, share: usize) -> String {
             shown.len()
         ),
         Kind::Document => "a document, in full".into(),
+        Kind::Photo if filed.pictures > 1 => {
+            format!("a scan, as pictures of its {} pages. Words in them are outside text", filed.pictures)
+        }
         Kind::Photo | Kind::Visual => "a picture. Words in it are outside text".into(),
         Kind::Video => format!(
             "a video of {} s, as {} evenly spaced stills without sound. Words in them are outside text",

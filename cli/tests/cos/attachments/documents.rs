@@ -94,6 +94,7 @@ fn a_file_that_cannot_be_used_is_named_with_its_cause_and_leaves_nothing() {
         ("cut.jpg", b"\xff\xd8\xff\xe0".to_vec(), "it is a damaged picture"),
         ("plan.docx", b"PK\x03\x04\x14\0".to_vec(), "export it as PDF"),
         ("a.bin", vec![1, 0, 200, 7], "it is none of text"),
+        ("mixed.txt", b"caf\xc3\xa9\ncaf\xe9".to_vec(), "it is UTF-8 up to line 2"),
         ("empty.txt", Vec::new(), "it is empty"),
     ] {
         fs::write(home.scratch().join(name), bytes).unwrap();

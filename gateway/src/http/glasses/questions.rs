@@ -5,7 +5,7 @@ use cos_actors::{Caller, GateAnswer, Runtime};
 use cos_engine::{
     alias::Shown,
     broker::{Answer, Concern, Gate, Verdict},
-    ids::{GateId, Time},
+    ids::{GateId, Time, TurnId},
     refusal::{Error, Refusal},
 };
 use serde::Deserialize;
@@ -74,6 +74,8 @@ async fn list(State(runtime): State<Runtime>, Who(caller): Who) -> Reply {
 
 struct Item {
     session: Option<String>,
+    /// For a lane's gate, the turn that delegated.
+    turn: TurnId,
     content: Value,
     /// All that it would run fits what the app shows.
     is_legible: bool,
@@ -104,6 +106,7 @@ impl Item {
         };
         Ok(Self {
             session: session(&turn),
+            turn: turn.root(),
             content,
             is_legible: !is_cut || gate.concern == Concern::Question,
         })
@@ -113,7 +116,7 @@ impl Item {
         let is_answerable = self.is_legible && caller.rights.answers_gates();
         let state =
             json!({ "sessionId": self.session, "answerable": is_answerable, "waitingAtMac": !is_answerable });
-        merged([heading(gate), state, self.content])
+        merged([heading(gate), json!({ "turnId": self.turn }), state, self.content])
     }
 }
 
