@@ -40,7 +40,9 @@ fn the_glasses_set_it_up_and_run_it() {
     let home = with_calendar(home_with(move |_| Reply::text("A quiet day.").after(&thinking)));
     let server = home.serve();
     let app = App::of(&home, &server);
-    let put = |body: &serde_json::Value| app.send("PUT", "/api/morning-brief", body.to_string());
+    let put = |body: &serde_json::Value| {
+        app.with("Content-Type", "application/json").send("PUT", "/api/morning-brief", body.to_string())
+    };
     let first = app.see("morning-brief");
     assert_eq!(
         (&first["status"]["gate"], &first["config"]["days"]),

@@ -14,12 +14,16 @@ fn the_model_sees_invitations_as_outside_text_and_never_a_secret_address() {
     let site = Site::start(|_, _| response(503, "content-type: text/plain", ""));
     let (mut home, address) = (with_calendar(home()), site.url("/ical/private-0123456789abcdef/basic.ics"));
     home.set_variable("FAMILY_CALENDAR", &address);
-    home.configure(|usual| usual + "[calendars.family]\nurl_env = \"FAMILY_CALENDAR\"\n");
+    let work = fs::read_to_string(home.path("config.toml")).unwrap();
+    home.configure(|_| work + "[calendars.family]\nurl_env = \"FAMILY_CALENDAR\"\n");
     home.ask(&format!("{address}\ncall calendar_list {{\"to\":\"2d\"}}"));
     let request = home.model.wait_for_request(2);
     let shown = request.tool_results()[0];
     assert!(shown.starts_with("Failed.\n<outside>\nCalendar family: its server answered 503"), "{shown}");
-    assert!(shown.contains("Pricing with Zoë (calendar work)") && shown.matches("</outside>").count() == 1);
+    assert!(
+        shown.contains("Pricing with Zoë (calendar work)") && shown.matches("</outside>").count() == 1,
+        "{shown}"
+    );
     assert!(!request.body.to_string().contains("private-0123"));
 
     let listed =
