@@ -8,7 +8,7 @@ use cos_engine::{
     ids::{Seq, Time},
     journal::Records,
     log::LogError,
-    prompt::Catalog,
+    prompt::{Catalog, Outfit},
     record::Entity,
     refusal::{Error, Refusal},
     schedule::{Command, Kind, Outcome, Schedule, Task, Tick, Work},
@@ -92,7 +92,10 @@ async fn start(core: &Arc<Core>, schedule: &Schedule) -> Result<Option<Outcome>,
         return Ok(Some(Outcome::Dropped));
     }
 
-    let catalog = Catalog::new(core.ports.tools.tools(), &core.settings.redactor);
+    // Only an outfit has the tool that loads a skill.
+    let mut outfit = Outfit::default();
+    core.ports.memory.iter().for_each(|memory| memory.dress(&mut outfit, ""));
+    let catalog = Catalog::outfitted(core.ports.tools.tools(), &outfit, &core.settings.redactor);
     let now = core.ports.clock.now().timestamp().to_zoned_datetime(schedule.zone(&core.settings.time_zone));
     match core.intake().occurrence(&schedule, (turn, occurrence), maker.rights.role, &catalog, &now) {
         Ok(submission) => {
