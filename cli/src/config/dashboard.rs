@@ -52,7 +52,7 @@ impl Dashboard {
             url: self.url.trim().parse().map_err(|problem| anyhow!("its url {problem}"))?,
             token: self.secret().read_bearer(source)?.context(advice)?,
             project: project.map(String::from),
-            staging: source.home.root().join("staging"),
+            proposals: source.home.root().join("proposals"),
         })
     }
 }

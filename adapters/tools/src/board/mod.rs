@@ -34,20 +34,20 @@ pub struct BoardConfig {
     /// Whose history is read, unless another is asked for.
     pub project: Option<String>,
     /// Where proposals are left for the owner.
-    pub staging: PathBuf,
+    pub proposals: PathBuf,
 }
 
 pub struct Tickets {
     dashboard: Dashboard,
     project: Option<String>,
-    staging: PathBuf,
+    proposals: PathBuf,
     /// The id of the ticket that a tool last read or changed, since cos started.
     focus: Mutex<Option<String>>,
 }
 
 impl Tickets {
-    pub fn new(BoardConfig { url, token, project, staging }: BoardConfig, redactor: &Redactor) -> Self {
-        Self { dashboard: Dashboard::new(url, token, redactor), project, staging, focus: Mutex::default() }
+    pub fn new(BoardConfig { url, token, project, proposals }: BoardConfig, redactor: &Redactor) -> Self {
+        Self { dashboard: Dashboard::new(url, token, redactor), project, proposals, focus: Mutex::default() }
     }
 
     /// The dashboard has no search, and no route for one ticket.

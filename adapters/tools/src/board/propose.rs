@@ -15,11 +15,11 @@ pub const PARAMETERS: &str = r#"{"type":"object","properties":{"title":{"type":"
 const FIELDS: [&str; 7] =
     ["title", "outcome", "acceptance", "requirements", "evidence", "refs", "turn_owner"];
 
-pub async fn run(staging: &Path, call: CallId, proposal: Map<String, Value>) -> ToolOutcome {
+pub async fn run(proposals: &Path, call: CallId, proposal: Map<String, Value>) -> ToolOutcome {
     // Each JSON value is a YAML value too, in which no text can begin another key.
     let lines = FIELDS.iter().filter_map(|field| Some(format!("{field}: {}\n", yaml(proposal.get(*field)?))));
     let text: String = lines.collect();
-    let (folder, name) = (staging.to_owned(), format!("proposal-{}-{}.yaml", call.turn, call.index));
+    let (folder, name) = (proposals.to_owned(), format!("proposal-{}-{}.yaml", call.turn, call.index));
     let write = move || {
         files::create_folder(&folder)?;
         files::write_atomically(&folder.join(&name), text.as_bytes()).map(|()| folder.join(name))

@@ -119,7 +119,7 @@ impl Tickets {
             Job::Search => listing("matches", self.search(&call.parse()?).await?),
             Job::Read => json!({ "card": self.focus_on(call).await? }),
             Job::Current => self.current().await?,
-            Job::Propose => return Ok(propose::run(&self.staging, call.id, call.parse()?).await),
+            Job::Propose => return Ok(propose::run(&self.proposals, call.id, call.parse()?).await),
             Job::Claim => return Ok(self.claim(self.focus_on(call).await?).await),
             Job::Note => return Ok(self.note(call.parse()?, self.focus_on(call).await?).await),
         };
