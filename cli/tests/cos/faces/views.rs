@@ -48,7 +48,7 @@ fn prompt(home: &Home) -> String {
 }
 
 /// Gives every kind of event that only views, labels, bare answers and reports do.
-pub fn live_through_views(home: &Home, server: &Server) {
+fn live_through_views(home: &Home, server: &Server) {
     let (web, local) = (Web::of(home, server, "host"), Web::local(server));
     web.answer("toggle", &show(&web, &trip())["id"], json!("i1")).json(202);
     let asked = show(&web, &question(1));

@@ -10,6 +10,7 @@ use cos_actors::SystemEntropy;
 use cos_engine::{
     driver::Folded,
     event::Event,
+    ids::MeetingId,
     journal::Journal,
     log::{Audio, Format, Layout, Log},
     meeting::{Meeting, render},
@@ -26,7 +27,7 @@ use crate::{
 const QUOTED_BYTES: usize = 600;
 
 /// Oldest first.
-const RECORDINGS: [&str; 2] = ["first", "second"];
+const RECORDINGS: [&str; 3] = ["first", "second", "third"];
 const FIRST: &str = RECORDINGS[0];
 
 fn fixture(recording: &str, name: &str) -> PathBuf {
@@ -44,7 +45,10 @@ fn pinned(recording: &str, name: &str) -> Vec<Value> {
 fn recorded_home(recording: &str) -> Home {
     let (home, recorded) = (home(), fixture(recording, "home"));
     let files = home.files(recorded.to_str().unwrap());
-    COPIES.iter().chain(&["audio"]).for_each(|copy| put(&home, copy, &files, &recorded.join(copy)));
+    COPIES
+        .iter()
+        .chain(&["audio", "attachments"])
+        .for_each(|copy| put(&home, copy, &files, &recorded.join(copy)));
     fs::copy(recorded.join("key"), home.path("key")).unwrap();
     home
 }
@@ -120,17 +124,22 @@ fn a_recorded_meeting_has_its_words_and_its_audio() {
     let home = recorded_home("second");
     let layout = Layout::new(home.root());
     let log = Log::open(&layout, Arc::new(SystemEntropy)).unwrap();
-    let meeting = Folded::<Meeting>::load(&log, record::MEETING).unwrap().state;
+    let meeting = Folded::<Meeting>::load(&log, MeetingId([1; 8])).unwrap().state;
     assert_eq!(render::plain(&meeting), "Sam: polished\nSam: rough");
     assert_eq!(
         meeting.noting.notes.map(|notes| (notes.summary, notes.actions.len())),
         Some(("The whole.".into(), 2))
     );
     let place = meeting.recording.get(2).unwrap().chunk.place;
-    assert_eq!(
-        Audio::new(&layout).read(meeting.id, 2, place, log.sealing().0).unwrap().unwrap(),
-        record::AUDIO
-    );
+    assert_eq!(Audio::new(&layout).read(meeting.id, 2, place, log.sealing().0).unwrap().unwrap(), b"a chunk");
+}
+
+#[test]
+fn a_recorded_attachment_has_its_text() {
+    let attached =
+        pinned("third", "events.jsonl").into_iter().find(|event| event["kind"] == "turn.attached").unwrap();
+    let id = attached["facts"]["attached"]["files"][0]["id"].as_str().unwrap();
+    assert!(recorded_home("third").run(&["attachment", id]).succeeded().stdout.contains(record::ATTACHED));
 }
 
 #[test]

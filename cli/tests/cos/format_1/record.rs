@@ -5,37 +5,37 @@ use std::{fs, sync::Arc, time::Duration};
 
 use cos_actors::{SystemClock, SystemEntropy};
 use cos_engine::{
-    broker::{self, Broker},
-    driver::{Driver, Folded},
-    ids::{EndpointId, MeetingId, TurnId, VoiceId},
+    conversation::{self, Conversation, Need},
+    driver::Driver,
+    ids::{ConversationId, Digest, EndpointId, ScheduleId, TurnId},
     journal::Journal,
-    log::{Audio, Layout, Log},
+    log::{Layout, Log},
     machine::{Boot, Context},
-    meeting::{
-        Answer, Asked, Chunk, Command, Hearing, Job, Kind, Line, Meeting, Renaming, Save, Spot, Wishes,
-        Words,
-        notes::{Item, Notes},
-    },
-    policy::{Day, Policy, Spend},
-    ports::{Clock, speech::Voiceprint},
-    voice::{Enroll, Sample, Voice},
+    policy::Policy,
+    ports::{Clock, model::ModelFault},
+    schedule::{Command, Kind, Order, Outcome, Schedule, Terms, Tick, Timing, Words},
 };
+use cos_fixtures::{agents::AgentStandIn, model_server::ModelServer};
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::{RECORDINGS, events, fixture, lacking_kinds, pinned, shapes::shapes};
-use crate::{glasses::App, harness::*, keeping::files::*};
+use crate::{harness::*, keeping::files::*};
 
 /// It is in the repository, so it protects nothing.
 const TEST_KEY: &str = "7e577e577e577e577e577e577e577e577e577e577e577e577e577e577e577e57\n";
-pub const MEETING: MeetingId = MeetingId([1; 8]);
-pub const AUDIO: &[u8] = b"a chunk";
+pub const ATTACHED: &str = "A line to keep.";
 
 /// It always runs, so that it still works when it is needed. It saves only if `COS_RECORD_FORMAT` is set.
-#[tokio::test]
-async fn the_script_gives_every_kind_of_event_that_is_new() {
-    let home = home();
+#[test]
+fn the_script_gives_every_kind_of_event_that_is_new() {
+    let home = home_with(|request| match request.system_text().starts_with("You are cos") {
+        true => obey(request),
+        false => Reply::text("One.\nTwo.\nThree."),
+    });
     fs::write(home.path("key"), TEST_KEY).unwrap();
-    live_through_the_rest(&home).await;
+    live_through_a_day(&home);
+    keep_a_schedule(&home);
     let (newest, released) = RECORDINGS.split_last().unwrap();
     let earlier = released.iter().flat_map(|recording| pinned(recording, "events.jsonl"));
     assert_eq!(lacking_kinds(earlier.chain(events(&home))), [""; 0]);
@@ -44,116 +44,90 @@ async fn the_script_gives_every_kind_of_event_that_is_new() {
     }
 }
 
-async fn live_through_the_rest(home: &Home) {
-    let turn = home.ask("hello");
+fn live_through_a_day(home: &Home) {
+    let (dry, agent) =
+        (ModelServer::start(|_| Reply::error(402, "{}")), AgentStandIn::new("claude", home.scratch()));
+    let more = format!(
+        "context_tokens = 4096
+images = true
+[providers.dry]
+url = '{}'
+{}
+[workspaces.shop]
+path = '~/shop'
+\
+         [budgets]
+day = {{ tokens = 1000000 }}
+[brief]
+sources = ['waiting']
+",
+        dry.url(),
+        agent.provider()
+    );
+    home.configure(|usual| {
+        usual.replace(
+            "[models]",
+            "[models]
+plan = 'dry/large'",
+        ) + &more
+    });
+    fs::create_dir(home.scratch().join("shop")).unwrap();
+    fs::write(home.scratch().join("kept.txt"), ATTACHED).unwrap();
     let server = home.serve();
-    crate::faces::views::live_through_views(home, &server);
-    server.stop();
-    wear_glasses(home);
-    hold_meetings(home, turn_id(&turn).parse().unwrap());
-}
+    let ask = |words: &[&str]| home.json(&[&["ask"], words].concat());
 
-fn wear_glasses(home: &Home) {
-    let server = home.serve();
-    let app = App::of(home, &server);
-    let job = app.ask("by glasses", json!({ "globalMsgNum": 7, "model": "opus", "effort": "high" }));
-    app.tell(&job, "ack").json(200);
-    app.post("/api/message-era/reset", &json!({ "confirm": true })).json(200);
-    app.post("/api/prompt-drafts/start", &json!({ "recoveryId": "a-draft" })).json(200);
+    ask(&["--attach", "kept.txt", "hello"]);
+    ask(&["--model", "plan", "and message 1?"]);
+    ask(&["--model", "plan", r#"call lanes_delegate {"lane":"task","task":"call tasks_list {}"}"#]);
+    ask(&["--workspace", "shop", "hello"]);
+    home.run(&["gist", "1"]);
+    home.json(&["brief", "--now"]);
+    assert!((0..12).any(|_| ask(&["--conversation", "long", &"word ".repeat(140)])["summarised_turns"] != 0));
     server.stop();
-}
 
-/// The commands stand in for a recogniser and a model, and for a week going by.
-fn hold_meetings(home: &Home, turn: TurnId) {
-    let sample = |name: &str| Sample {
-        name: name.into(),
-        print: Voiceprint { model: "test".into(), vector: vec![-1, 2] },
-    };
-    tell::<Voice>(home, VoiceId([1; 8]), Enroll { by: EndpointId::HOST, sample: sample("Sam") });
-    let (endpoint, spend) = (EndpointId::HOST, Spend { tokens: 3, cost_micros: 4 });
-    tell::<Broker>(
+    let (id, latest) = (ConversationId([1; 8]), None);
+    let need = Need { turn: TurnId([1; 16]), turns: 1, model: "test/none".into(), is_awaited: true };
+    tell::<Conversation>(home, id, conversation::Command::WantSummary { latest, need });
+    tell::<Conversation>(
         home,
-        (),
-        broker::Command::SpendOnMeeting { meeting: MEETING, endpoint, day: Day(1), spend },
+        id,
+        conversation::Command::EndSummary { latest, result: Err(ModelFault::BadKey) },
     );
+}
 
-    let layout = Layout::new(home.root());
-    let (log, policy) = (Log::open(&layout, Arc::new(SystemEntropy)).unwrap(), &Policy::default());
-    let tell_later = |id, wait, command| {
-        let context = Context {
-            now: SystemClock.now().after(wait),
-            boot: Boot::default(),
-            log: log.position(),
-            policy,
-        };
-        Driver::<Meeting>::once(&log, id, command, &context).unwrap();
+/// The commands stand in for a month going by, and for a clock that is set back.
+fn keep_a_schedule(home: &Home) {
+    let (log, policy) =
+        (Log::open(&Layout::new(home.root()), Arc::new(SystemEntropy)).unwrap(), &Policy::default());
+    let tell = |days: u64, command| {
+        let now = SystemClock.now().after(Duration::from_hours(24 * days));
+        let context = Context { now, boot: Boot::default(), log: log.position(), policy };
+        Driver::<Schedule>::once(&log, ScheduleId([1; 6]), command, &context).unwrap().state
     };
-    let tell = |id, command| tell_later(id, Duration::ZERO, command);
-    let lines =
-        |text: &str| vec![Line { start_ms: 1, end_ms: 2, speaker: Some("Them".into()), text: text.into() }];
-    let record = |id, kind, numbers: &[u32]| {
-        tell(
-            id,
-            Command::Begin {
-                by: EndpointId::HOST,
-                kind,
-                title: "Ol\u{e1}".into(),
-                started: SystemClock.now(),
-                utc_offset_minutes: -60,
-            },
-        );
-        for &number in numbers {
-            let place = Audio::new(&layout).append((id, 0), number, AUDIO.into(), log.sealing()).unwrap();
-            let chunk = Chunk { digest: log.sealing().0.chunk_digest(AUDIO), begins_file: true, place };
-            tell(id, Command::StoreChunk { number, chunk, speaker: Some("Them".into()) });
-            tell(id, Command::PassGap { before: number + 2 });
-            let words = Words { lines: lines("rough"), new_voices: vec![sample("Speaker 1")], flaw: None };
-            let (from, to, model) = (Spot::before(number), Spot::before(number + 1), Some("small".into()));
-            tell(id, Command::Recognised(Hearing { from, to, is_last: true, samples: 16_000, model, words }));
-        }
-        let wishes = Wishes { title: "Plans".into(), conversation: "kept".into() };
-        tell(id, Command::Save(Save { chunks: 1, submit: kind == Kind::Dictation, recover: false, wishes }));
-        tell(id, Command::Conclude);
-    };
+    let (by, tick) = (|| EndpointId::HOST, || Command::Tick(Tick { zone: TimeZone::UTC, recovered: None }));
+    let timing = Timing::Cron("0 9 * * *".into());
+    let terms = Terms { kind: Kind::Job, timing, grace_minutes: 24 * 60, tainted: false };
+    let words = Words::Text("Water the plants.".into());
 
-    record(MEETING, Kind::Meeting, &[0, 2]);
-    tell(MEETING, Command::Fail { job: Job::TakeNotes, is_lasting: true, cause: "no model".into() });
-    tell(MEETING, Command::Save(Save { recover: true, ..Save::default() }));
-    let item =
-        Item { text: "Call".into(), at_ms: 1, owner: Some("Them".into()), due: Some("2027-02-01".into()) };
-    let notes = Notes { summary: "A part.".into(), actions: vec![item], ..Notes::default() };
-    let parts = [Some(2), None].map(|next_ms| Answer::Part { notes: notes.clone(), next_ms });
-    for answer in parts.into_iter().chain([Answer::Merged { count: 2, summary: "The whole.".into() }]) {
-        let at = Folded::<Meeting>::load(&log, MEETING).unwrap().state.noting.progress;
-        let asked = Asked { model: "test/notes".into(), usage: None, spend: Spend::default(), took_ms: 5 };
-        tell(MEETING, Command::Noted { at, asked, answer: Some(answer) });
-    }
-    tell(
-        MEETING,
-        Command::Polished { from: Spot::before(0), model: Some("large".into()), lines: lines("polished") },
-    );
-    tell(MEETING, Command::SkipPolish);
-    tell(MEETING, Command::Rename(Renaming { from: "Them".into(), to: "Sam".into() }));
-    tell(MEETING, Command::Filed { edition: 1, path: Some("meetings/plans.md".into()) });
-
-    let dictation = MeetingId([2; 8]);
-    record(dictation, Kind::Dictation, &[0]);
-    tell(dictation, Command::Submitted(turn));
-    tell_later(dictation, Duration::from_hours(72), Command::ExpireAudio);
-    tell(dictation, Command::Discard);
+    tell(0, Command::Create(Order { terms, words, by: by(), call: None, fingerprint: Digest::default() }));
+    let turn = tell(30, tick()).running().unwrap().0;
+    tell(30, Command::Finish { turn, outcome: Outcome::Dropped });
+    [Command::Pause { by: by() }, Command::Resume { by: by() }].into_iter().for_each(|it| drop(tell(30, it)));
+    [tick(), Command::Cancel { by: by() }].into_iter().for_each(|it| drop(tell(0, it)));
     log.close().unwrap();
 }
 
 fn save(home: &Home, recording: &str) {
     let lines = |values: Vec<Value>| values.iter().map(|value| format!("{value}\n")).collect::<String>();
     let (verdict, path) = (home.json(&["verify"]), |name: &str| fixture(recording, name));
-    for copy in COPIES.into_iter().chain(["audio"]) {
+    for copy in COPIES.into_iter().chain(["attachments"]) {
         put(home, path("home").join(copy).to_str().unwrap(), &home.files(copy), &home.path(copy));
     }
     fs::write(path("home/key"), TEST_KEY).unwrap();
     fs::write(path("head.jsonl"), lines(vec![json!([verdict["seq"], verdict["head"]])])).unwrap();
     fs::write(path("events.jsonl"), lines(events(home))).unwrap();
-    let released = fs::read_to_string(fixture(RECORDINGS[0], "shapes.txt")).unwrap();
+    let earlier = RECORDINGS.iter().filter(|it| **it != recording);
+    let released: String = earlier.map(|it| fs::read_to_string(fixture(it, "shapes.txt")).unwrap()).collect();
     let new_shapes = shapes().into_iter().filter(|shape| !released.lines().any(|line| line == shape));
     fs::write(path("shapes.txt"), new_shapes.map(|shape| shape + "\n").collect::<String>()).unwrap();
 }

@@ -3,10 +3,11 @@
 use std::fs;
 
 use cos_engine::{
-    alias, broker, codec, conversation, device, endpoint, meeting, policy,
+    alias, attachment, broker, codec, conversation, device, endpoint, lane, meeting, policy,
     ports::{model, tool},
     record::{Body, Entity},
-    system, text, turn, view, voice,
+    schedule::{self, brief},
+    system, text, turn, view, voice, workspace,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -40,8 +41,11 @@ pub fn shapes() -> Vec<String> {
     pin!((0..1) => view::News, device::Battery);
     pin!((0..250) => alias::Shown);
     pin!((0..1) => alias::Job, alias::Preferences);
-    pin!((0..250) => model::Wanted, model::Tier);
+    pin!((0..250) => model::Wanted, model::Tier, turn::Detail);
     pin!((0..1) => conversation::Summary, turn::Recall);
+    pin!((0..250) => workspace::Mode, turn::Standing, turn::Status, attachment::Kind, brief::Source);
+    pin!((0..1) => lane::Charter, turn::Deed, turn::Opening, turn::Section, attachment::Attachment, attachment::Upload);
+    pin!((0..250) => schedule::Event, schedule::Kind, schedule::Timing, schedule::Words, schedule::Outcome, schedule::Pause);
     lines
 }
 
