@@ -4,6 +4,7 @@
 //! and is all that a face needs: each method checks the caller's rights and returns only what is durable.
 
 mod almanac;
+mod asking;
 mod attachments;
 mod captions;
 mod core;

@@ -9,7 +9,7 @@ use cos_engine::{
     limits,
     ports::model::{Model, ModelError, ModelFault},
     prompt::{self, Background, Plan},
-    turn::{Command, RoundResult, Turn},
+    turn::{Command, Fallback, RoundResult, Turn},
 };
 
 use super::{sleep_until, unless_panicked};
@@ -97,9 +97,14 @@ impl Rounds {
         let budgets = &core.settings.policy.budgets;
         budgets.check(&core.ledger.lock(), turn, core.ports.clock.now())?;
         let paused = self.seat.borrow_mut().paused.take();
-        let model = match core.agent(turn)?.map(|agent| agent as _).or(paused) {
-            Some(model) => model,
-            None => core.ports.models.choose(&turn.wish()).await?,
+        let (model, skipped) = match core.agent(turn)?.map(|agent| agent as _).or(paused) {
+            Some(model) => (model, Vec::new()),
+            None => {
+                let wish = turn.wish();
+                let model = core.ports.models.choose(&wish).await?;
+                let skipped = core.ports.models.skipped(&wish, model.name());
+                (model, skipped.into_iter().map(|(from, fault)| Fallback { from, fault }).collect())
+            }
         };
         budgets.check_price_in(turn, &*model)?;
         core.ports.tools.ready().await;
@@ -108,7 +113,7 @@ impl Rounds {
             .map_err(cannot_prompt)?;
         core.note_sight(turn, &*model);
         self.seat.borrow_mut().planned = Some((model, offer));
-        Ok(plan)
+        Ok(Plan { skipped, ..plan })
     }
 
     async fn request(&self, turn: &Turn) -> Result<RoundResult, ModelError> {

@@ -42,15 +42,13 @@ async fn write(core: &Core, job: &Job) -> Result<Written, ModelError> {
         (accepted.endpoint.clone(), Day::of(core.ports.clock.now(), accepted.utc_offset_minutes));
     budgets.check_day(&core.ledger.lock(), &endpoint, day)?;
     let wish = Wish { wanted: Wanted::Named(job.need.model.clone()), is_unattended: true, ..Wish::default() };
-    let model = core.ports.models.choose(&wish).await?;
-    budgets.check_price(&*model)?;
+    let model = core.model_for(&wish).await?;
 
-    let mut overflows = 0;
-    let (Summarising { prompt, turns, tainted }, reply) = loop {
+    let (mut overflows, began) = (0, core.ports.clock.now());
+    let (Summarising { turns, tainted, .. }, (reply, bill)) = loop {
         let window = Window::of(&*model, overflows);
         let asked = Summarising::of(log, &core.history, job, &turn, window).map_err(cannot_prompt)?;
-        let reply = model.complete(&asked.prompt, &mut |_| {}).await;
-        core.ports.models.note(model.name(), reply.as_ref().err());
+        let reply = core.ask(&*model, &asked.prompt).await;
         overflows += 1;
         match reply {
             Err(error)
@@ -62,7 +60,17 @@ async fn write(core: &Core, job: &Job) -> Result<Written, ModelError> {
     if !Folded::<System>::load(log, ()).map_err(cannot_prompt)?.state.unerased.is_empty() {
         return Err(ModelError::new(ModelFault::Interrupted, "something is being forgotten"));
     }
-    let bill = budgets.bill(&*model, &prompt, &reply);
-    let text = core.settings.redactor.redact(reply.text.trim()).into();
-    Ok(Written { turns, text, tainted, usage: bill.reported, spend: bill.counted.into(), endpoint, day })
+    // Half a summary would take the place of a whole one.
+    let text = if reply.truncated { String::new() } else { reply.text.trim().into() };
+    let took_ms = u32::try_from(core.ports.clock.now().since(began).as_millis()).unwrap_or(u32::MAX);
+    Ok(Written {
+        turns,
+        text,
+        tainted,
+        usage: bill.reported,
+        spend: bill.counted.into(),
+        took_ms,
+        endpoint,
+        day,
+    })
 }

@@ -162,12 +162,9 @@ impl Runtime {
         request: &Request,
         wish: &Wish,
     ) -> Result<(Option<Gist>, ModelName, Spend), String> {
-        let (settings, prompt) = (&self.core.settings, request.prompt());
-        let model = self.core.ports.models.choose(wish).await.map_err(|it| it.message)?;
-        settings.policy.budgets.check_price(&*model).map_err(|it| it.message)?;
-        let reply = model.complete(&prompt, &mut |_| {}).await.map_err(|it| it.message)?;
-        let spend = settings.policy.budgets.bill(&*model, &prompt, &reply).counted.into();
-        Ok((request.read(&settings.redactor.redact(&reply.text)), model.name().clone(), spend))
+        let model = self.core.model_for(wish).await.map_err(|it| it.message)?;
+        let (reply, bill) = self.core.ask(&*model, &request.prompt()).await.map_err(|it| it.message)?;
+        Ok((request.read(&reply.text), model.name().clone(), bill.counted.into()))
     }
 }
 

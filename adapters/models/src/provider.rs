@@ -14,6 +14,9 @@ pub trait Provider: Send + Sync {
     /// The model of this name, which need not be listed. Callers keep it for later rounds.
     async fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError>;
 
+    /// Learns what it can of its models' windows and prices. They work without that, on assumptions.
+    async fn study(&self) {}
+
     /// For a provider whose default takes more than the first of its list. Unattended, it downloads nothing.
     async fn own_choice(&self, _is_unattended: bool) -> Option<Result<Arc<dyn Model>, ModelError>> {
         None

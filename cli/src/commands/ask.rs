@@ -38,7 +38,7 @@ pub struct Ask {
 }
 
 /// What `ask` and `chat` have in common.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Setting {
     /// The conversation to talk in, rather than today's
     #[arg(long)]
@@ -48,6 +48,12 @@ pub struct Setting {
     model: Option<String>,
     #[command(flatten)]
     pub place: InWorkspace,
+}
+
+impl Setting {
+    pub fn with_model(model: Option<&str>) -> Self {
+        Self { model: model.map(Into::into), ..Self::default() }
+    }
 }
 
 impl Ask {

@@ -20,7 +20,7 @@ use crate::{
 
 const ATTACH: &str = "/attach ";
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Chat {
     #[command(flatten)]
     setting: Setting,

@@ -1,7 +1,7 @@
 //! One command, one file.
 
 mod answer;
-mod ask;
+pub mod ask;
 mod attachment;
 mod audit;
 mod backup;
@@ -11,13 +11,14 @@ mod calendar;
 mod cancel;
 mod chat;
 mod endpoint;
+mod eval;
 mod export;
 mod forget;
 mod gates;
 mod gist;
 mod halt;
 mod lanes;
-mod mcp;
+pub mod mcp;
 mod meeting;
 mod memory;
 mod models;
@@ -27,6 +28,7 @@ mod repair;
 mod replay;
 mod restore;
 mod rule;
+mod sample;
 mod schedules;
 mod search;
 mod serve;
@@ -97,6 +99,12 @@ pub enum Command {
     Tools,
     /// List the models that can answer, and say why any cannot
     Models(models::Models),
+    /// Chat in a made-up owner's home, with your models
+    Sample(sample::Sample),
+    /// Judge a model by scenarios, each played in a scratch home
+    Eval(eval::Eval),
+    #[command(hide = true)]
+    ServeProps { file: std::path::PathBuf, source: String },
     /// List the lanes, and say why any is not on offer
     Lanes,
     /// Print an attachment's text, or save its picture
@@ -175,6 +183,11 @@ impl Command {
             Self::Answer(answer) => answer.run(home, out).await,
             Self::Rule(rule) => rule.run(home, out).await,
             Self::Tools => tools::run(home, out).await,
+            Self::Sample(sample) => sample.run(home, out).await,
+            Self::Eval(eval) => eval.run(home, out).await,
+            Self::ServeProps { file, source } => {
+                crate::sample::props::serve(&file, &source).await.map(|()| ExitCode::SUCCESS)
+            }
             Self::Models(models) => models.run(home, out).await,
             Self::Lanes => lanes::run(home, out).await,
             Self::Attachment(attachment) => attachment.run(home, out).await,

@@ -33,7 +33,7 @@ impl Models {
         for provider in &list.await?.providers {
             let model = |it: &ListedModel| {
                 let is_usable = provider.problem.is_empty() && it.problem.is_empty();
-                json!({ "name": it.name, "roles": it.roles, "usable": is_usable, "reason": given(&it.problem) })
+                json!({ "name": it.name, "roles": it.roles, "usable": is_usable, "listed": !it.unlisted, "reason": given(&it.problem) })
             };
             let json = || {
                 json!({
@@ -59,10 +59,11 @@ impl Models {
         let routed = provider.models.iter().filter(|model| !model.roles.is_empty()).count();
         let shown =
             if self.all { provider.models.len() } else { provider.models.len().min(routed + OTHERS_SHOWN) };
-        for ListedModel { name, roles, problem } in &provider.models[..shown] {
+        for ListedModel { name, roles, problem, unlisted } in &provider.models[..shown] {
             lines.push(
                 format!("  {:44} {}", name.escape_debug().to_string(), roles.join(", ")).trim_end().into(),
             );
+            lines.extend(unlisted.then(|| "    Its provider does not list it under this name.".into()));
             lines.extend(given(problem).filter(|it| *it != provider.problem).map(|it| format!("    {it}")));
         }
         let hidden = provider.models.len() - shown;

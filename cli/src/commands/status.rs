@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use cos_proto::v1::ListTurnsRequest;
 use serde_json::json;
 
 use crate::{
@@ -12,18 +13,23 @@ use crate::{
 };
 
 pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
-    let mut status = Session::manage(home, out, async |client| {
+    let (mut status, latest) = Session::manage(home, out, async |client| {
         let mut status = client.status().await?;
         status.problems.extend(client.memory_overview().await?.problems);
-        Ok(status)
+        // A log that has failed must not keep the status from saying so.
+        let latest = client.turns().list(ListTurnsRequest { limit: 5, ..Default::default() }).await;
+        Ok((status, latest.map(|page| page.into_inner().turns).unwrap_or_default()))
     })
     .await?;
     status.problems.extend(Spool::remark(home)?.map(Into::into));
+    let last_model = latest.iter().find_map(|turn| given(&turn.model));
     let mut model = status.model.clone().unwrap_or_default();
-    if status.temporary && model.name.is_empty() {
+    let is_only_set = status.temporary && model.name.is_empty();
+    if is_only_set {
         let config = Config::load(home)?;
         model.name = config.quick_model().unwrap_or_default();
         model.plan = config.routes().plan.filter(|plan| *plan != model.name).unwrap_or_default();
+        status.problems.extend(config.missing_keys().map(|fault| format!("{fault:#}.")));
     }
     let json = || {
         json!({
@@ -31,6 +37,7 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
             "version": status.version,
             "model": given(&model.name),
             "plan_model": given(&model.plan),
+            "last_model": last_model,
             "notice": given(&model.notice),
             "seq": status.seq,
             "cursor": status.cursor,
@@ -52,8 +59,13 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
             (status.unsaved_meetings > 0).then(|| format!("Unsaved meetings: {}.", status.unsaved_meetings)),
         );
         lines.extend(status.lanes.iter().map(show::status::lane));
-        lines.extend(given(&model.name).map(|name| format!("{name} answers.")));
-        lines.extend(given(&model.plan).map(|name| format!("{name} plans.")));
+        let [answers, plans] =
+            if is_only_set { ["is set to answer", "is set to plan"] } else { ["answers", "plans"] };
+        lines.extend(given(&model.name).map(|name| format!("{name} {answers}.")));
+        lines.extend(given(&model.plan).map(|name| format!("{name} {plans}.")));
+        lines.extend(
+            last_model.filter(|last| *last != model.name).map(|last| format!("{last} was asked last.")),
+        );
         lines.extend(given(&model.notice).map(Into::into));
         lines.extend(show::status::remarks(&status));
         lines.extend(show::status::stranded(&status).map(Into::into));

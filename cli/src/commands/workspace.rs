@@ -2,7 +2,7 @@ use clap::{Args, ValueEnum};
 use cos_proto::v1::{SubmitRequest, WorkspaceMode};
 
 /// The options with which `ask` and `chat` name a workspace.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct InWorkspace {
     /// Let an agent CLI answer with its own tools, in this one of [workspaces]
     #[arg(long, value_name = "NAME")]

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use cos_engine::ports::model::Tier;
 use cos_models::Routes;
 use serde::Deserialize;
-use toml::Spanned;
+use toml::{Spanned, Table, Value};
 
 use super::{Config, Kind, is_plain_name};
 
@@ -57,6 +57,20 @@ impl Config {
             fallback: fallback.as_ref().map(|models| models.iter().map(name).collect()),
             aliases: implied.chain(given).collect(),
         }
+    }
+
+    /// What another home needs to answer with the same models.
+    pub fn model_settings(&self) -> Result<Table> {
+        let mut table: Table = self.source.text.parse()?;
+        let providers = table.get_mut("providers").and_then(Value::as_table_mut).into_iter().flatten();
+        for file in providers.filter_map(|(_, provider)| provider.get_mut("key_file")) {
+            let path = self.source.resolve(file.as_str().unwrap_or_default().as_ref())?;
+            *file = path.to_string_lossy().into_owned().into();
+        }
+        let embeddings = self.embeddings()?.map_or(Value::Boolean(false), Value::String);
+        table.retain(|key, _| ["providers", "models", "prices", "budgets", "timezone"].contains(&key));
+        table.insert("memory".into(), Table::from_iter([("embeddings".into(), embeddings)]).into());
+        Ok(table)
     }
 
     /// Who answers an ordinary turn while nothing is wrong, as far as the file says.

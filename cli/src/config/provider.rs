@@ -99,6 +99,12 @@ impl Config {
         Ok(())
     }
 
+    /// As far as that shows without running anything.
+    pub fn missing_keys(&self) -> impl Iterator<Item = Error> {
+        let quiet = self.providers().into_iter().filter(|choice| choice.provider.key_command.is_none());
+        quiet.filter_map(|choice| choice.key().err())
+    }
+
     /// In the order of the file.
     pub fn providers(&self) -> Vec<Choice<'_>> {
         let mut choices = Vec::from_iter(self.keys.providers.iter().map(|(name, provider)| {

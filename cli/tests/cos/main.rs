@@ -36,6 +36,7 @@ mod providers;
 mod reach;
 mod replay;
 mod routing;
+mod sample;
 mod shutdown;
 mod storage;
 mod taint;

@@ -44,7 +44,7 @@ fn an_empty_account_costs_one_request_and_later_turns_skip_it() {
         asked.stderr
     );
 
-    assert_eq!(answerer(&home.ask("again")), "second/stand-in");
+    assert_eq!(home.ask("again")["fallbacks"], json!(["first/m was out of credit"]));
     assert_eq!((home.model.requests().len(), second.requests().len()), (1, 2));
     let status = home.json(&["status"]);
     assert_eq!(status["model"], "second/stand-in");
@@ -64,7 +64,7 @@ fn a_half_hour_rate_limit_goes_to_the_next_provider_at_once_and_is_honoured() {
 
     assert_eq!(home.ask("hello")["fallbacks"], json!(["first/m was rate limited"]));
     assert_eq!(answerer(&home.ask("again")), "second/stand-in");
-    home.run(&["ask", "--model", "first/m", "and you?"]).failed("asked not to be tried again for 30 min");
+    home.run(&["ask", "--model", "first/m", "and you?"]).failed("not to be tried again for 30 min");
     assert_eq!(home.model.requests().len(), 1);
 }
 
@@ -83,6 +83,34 @@ fn falling_back_midway_keeps_the_finished_call_and_withdraws_the_half_answer() {
     let [request] = &second.requests()[..] else { panic!("the second provider is asked once") };
     assert_eq!((&request.flaw, request.tool_results().len()), (&None, 1));
     assert!(!format!("{} {turn}", request.body).contains("I have sent"));
+}
+
+#[test]
+fn without_a_server_the_status_says_who_was_really_asked() {
+    let (home, _second) = two_providers(|_| out_of_credit(), "");
+    home.ask("hello");
+    let status = home.run(&["status"]).stdout;
+    assert!(status.contains("first/m is set to answer.\nsecond/stand-in was asked last."), "{status}");
+}
+
+#[test]
+fn a_named_models_limits_are_learnt_from_its_listing_and_its_refusals() {
+    let strict = |request: &Request| match request.body["max_tokens"].as_u64() {
+        Some(..=1000) => obey(request),
+        _ => Reply::error(
+            400,
+            r#"{"error":{"message":"This model supports at most 1000 completion tokens."}}"#,
+        ),
+    };
+    let (home, _second) = two_providers(strict, "");
+    home.model
+        .route("/v1/models", |_| Reply::json(&json!({ "data": [{ "id": "m", "max_model_len": 8192 }] })));
+
+    assert_eq!(answerer(&home.ask("hello")), "first/m");
+    assert_eq!(
+        Vec::from_iter(home.model.requests().iter().map(|it| it.body["max_tokens"].clone())),
+        [2048, 1000]
+    );
 }
 
 #[test]
@@ -132,6 +160,7 @@ fn a_provider_without_its_key_is_left_out_and_says_why() {
         two_providers(obey, "[providers.third]\nurl = \"http://127.0.0.1:9\"\nkey_env = \"UNSET_KEY\"");
     assert_eq!(answerer(&home.ask("hello")), "first/m");
 
+    assert!(home.json(&["status"])["problems"][0].as_str().unwrap().contains("UNSET_KEY"));
     let listed = home.run(&["models"]).succeeded().stdout;
     assert!(listed.contains("third: not usable.") && listed.contains("UNSET_KEY is not set"), "{listed}");
     assert!(listed.lines().any(|line| line.split_whitespace().eq(["first/m", "quick,", "plan"])), "{listed}");

@@ -67,6 +67,7 @@ pub enum Event {
         turns: u64,
         model: ModelName,
         usage: Option<Usage>,
+        took_ms: u32,
         tainted: bool,
         #[serde(skip)]
         text: Content<String>,

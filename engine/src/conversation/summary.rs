@@ -44,11 +44,13 @@ pub struct Job {
 #[derive(Debug)]
 pub struct Written {
     pub turns: u64,
+    /// Empty if the model gave none that can be used.
     pub text: String,
     pub tainted: bool,
     pub usage: Option<Usage>,
     /// An estimate, where the provider gave no usage.
     pub spend: Spend,
+    pub took_ms: u32,
     pub endpoint: EndpointId,
     pub day: Day,
 }
@@ -70,7 +72,7 @@ impl Conversation {
         context: &Context,
     ) -> Decision<Event> {
         let Some(need) = &self.need else { return Decision::nothing() };
-        let Written { turns, text, tainted, usage, spend, endpoint, day } = match result {
+        let Written { turns, text, tainted, usage, spend, took_ms, endpoint, day } = match result {
             Ok(written) => written,
             Err(fault) => return Decision::events([Event::SummaryFailed { fault }]),
         };
@@ -84,7 +86,14 @@ impl Conversation {
         });
         let outcome = match text.trim() {
             "" => Event::SummaryFailed { fault: ModelFault::Broken },
-            _ => Event::Summarised { turns, model: need.model.clone(), usage, tainted, text: text.into() },
+            _ => Event::Summarised {
+                turns,
+                model: need.model.clone(),
+                usage,
+                took_ms,
+                tainted,
+                text: text.into(),
+            },
         };
         Decision::events([outcome]).and_reply(spent).on_behalf_of(endpoint)
     }

@@ -22,6 +22,11 @@ pub trait Models: Send + Sync {
         StandIn::Nobody
     }
 
+    /// Those that would have come before the chosen model, had they not been failing.
+    fn skipped(&self, _wish: &Wish, _chosen: &ModelName) -> Vec<(ModelName, ModelFault)> {
+        Vec::new()
+    }
+
     /// Whether this is a tier, an alias, or of a configured provider.
     fn knows(&self, _name: &str) -> bool {
         false
@@ -59,6 +64,8 @@ pub struct Surveyed {
     pub name: ModelName,
     /// "quick", "plan", "fallback", and its aliases.
     pub roles: Vec<String>,
+    /// A provider may take a name that it does not list, but mostly that is a mistake.
+    pub is_listed: bool,
     pub problem: Option<String>,
 }
 
@@ -152,7 +159,7 @@ pub trait Model: Send + Sync {
         None
     }
 
-    /// Makes one request, with no retry of its own. Dropping the future abandons it.
+    /// Makes one request. It retries nothing but a refusal of its wording. Dropping the future abandons it.
     ///
     /// The pieces given to `on_text` add up to the completion's text. A reply that lacks its end
     /// marker is an error, never a completion.

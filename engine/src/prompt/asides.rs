@@ -29,9 +29,9 @@ pub(super) struct Asides {
 impl Asides {
     pub fn of(log: &dyn Records, history: &History, turn: &Turn, frame: &Frame) -> Result<Self, LogError> {
         let (mut asides, mut opening, bytes) = (Self::default(), Vec::new(), frame.aside_bytes as usize);
-        if let Some((summary, text)) = history.readable(log, frame.summary)? {
+        if let Some((summary, told)) = history.readable(log, frame.summary)? {
             asides.tainted = summary.tainted;
-            opening.push(guarded(&excerpt(&text, bytes), summary.tainted));
+            opening.push(guarded(&excerpt(&told.text, bytes), summary.tainted));
         }
         if frame.omitted_turns > 0 {
             opening
@@ -45,7 +45,7 @@ impl Asides {
             let told = match recall.turn.map(|id| history.exchange(log, id, cut_off)).transpose()? {
                 Some(it) if it.number.0 > 0 => {
                     asides.tainted |= it.tainted;
-                    guarded(&retell(it.number, &it.messages, bytes), it.tainted)
+                    guarded(&retell(it.number, &it.whole, bytes), it.tainted)
                 }
                 _ => "There is no such message.".into(),
             };

@@ -12,7 +12,7 @@ use crate::{
     limits,
     log::LogError,
     ports::model::Message,
-    turn::{Accepted, Call, Flaw, Frame, State, Status, Turn},
+    turn::{Accepted, Call, Detail, Flaw, Frame, State, Status, Turn},
 };
 
 /// An earlier turn, ready to be shown.
@@ -29,6 +29,9 @@ pub struct Exchange {
     /// The same, with only the start of each result.
     pub brief: Arc<[Message]>,
     pub brief_bytes: usize,
+    /// The same, with its words whole.
+    pub whole: Arc<[Message]>,
+    pub whole_bytes: usize,
     /// What its last round was shown: the summary, and which of which tools.
     pub summary: Option<Summary>,
     pub offered: Option<(Seq, Vec<u16>)>,
@@ -60,26 +63,39 @@ impl Cuts {
 
 impl Exchange {
     pub fn of(turn: &Turn) -> Self {
-        let shown = |cuts: Cuts| {
+        let number = turn.accepted.as_ref().map(|accepted| accepted.number).unwrap_or_default();
+        let shown = |detail| {
+            let cuts = match detail {
+                Detail::Brief => Cuts::all(limits::BRIEF_RESULT_BYTES, true),
+                _ => Cuts::all(limits::EXCERPT_BYTES, turn.frame.pages),
+            };
             let mut messages = past(turn, cuts);
-            for message in &mut messages {
-                if let Message::User { text } | Message::Assistant { text, .. } = message {
-                    shorten(text);
+            for message in messages.iter_mut().filter(|_| detail != Detail::Whole) {
+                if let Message::User { text } | Message::Assistant { text, .. } = message
+                    && let Cow::Owned(shorter) = excerpt(text, limits::EXCERPT_BYTES)
+                {
+                    *text = if detail == Detail::Brief {
+                        format!("{shorter}\n{}", way_to_all(number))
+                    } else {
+                        shorter
+                    };
                 }
             }
             attached::add(turn, cuts.latest_bytes, &mut messages);
             Arc::<[Message]>::from(messages)
         };
-        let messages = shown(Cuts::all(limits::EXCERPT_BYTES, turn.frame.pages));
-        let has_attachments = !turn.attachments.is_empty();
-        let mut results = turn.calls.iter().flat_map(|call| &call.text);
-        let brief = match has_attachments || results.any(|text| text.len() > limits::BRIEF_RESULT_BYTES) {
-            true => shown(Cuts::all(limits::BRIEF_RESULT_BYTES, true)),
-            false => messages.clone(),
-        };
+        let (whole, has_attachments) = (shown(Detail::Whole), !turn.attachments.is_empty());
+        let is_long = size(&whole) > limits::EXCERPT_BYTES;
+        let has_results =
+            turn.calls.iter().flat_map(|it| &it.text).any(|it| it.len() > limits::BRIEF_RESULT_BYTES);
+        let shown_if = |differs, detail| if differs { shown(detail) } else { whole.clone() };
+        let messages = shown_if(is_long, Detail::Usual);
+        let brief = shown_if(is_long || has_results || has_attachments, Detail::Brief);
         Self {
+            whole_bytes: size(&whole),
+            whole,
             previous: turn.place.and_then(|(place, _)| place.previous),
-            number: turn.accepted.as_ref().map(|accepted| accepted.number).unwrap_or_default(),
+            number,
             seq: turn.seq,
             bytes: size(&messages),
             brief_bytes: size(&brief),
@@ -90,6 +106,14 @@ impl Exchange {
             has_attachments,
             messages,
             brief,
+        }
+    }
+
+    pub(super) fn shown(&self, detail: Detail) -> &Arc<[Message]> {
+        match detail {
+            Detail::Usual => &self.messages,
+            Detail::Brief => &self.brief,
+            Detail::Whole => &self.whole,
         }
     }
 
@@ -256,10 +280,8 @@ fn outcome(call: &Call, excerpt_bytes: usize) -> String {
     if text.is_empty() { verdict.into() } else { format!("{verdict}\n{text}") }
 }
 
-fn shorten(text: &mut String) {
-    if let Cow::Owned(shorter) = excerpt(text, limits::EXCERPT_BYTES) {
-        *text = shorter;
-    }
+pub(super) fn way_to_all(number: MessageNumber) -> String {
+    format!("[Read all of it with messages_read {{\"number\":{number}}}.]")
 }
 
 pub(super) fn excerpt(text: &str, bytes: usize) -> Cow<'_, str> {

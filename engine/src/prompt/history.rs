@@ -8,7 +8,7 @@ use super::exchange::Exchange;
 use crate::{
     conversation::{self, Conversation, Summary},
     driver::Folded,
-    ids::{ConversationId, Seq, TurnId},
+    ids::{ConversationId, ModelName, Seq, TurnId},
     journal::Records,
     limits,
     log::LogError,
@@ -21,7 +21,13 @@ pub struct History {
     /// Ended turns only, since they no longer change.
     turns: Cache<TurnId, Arc<Exchange>, Size>,
     latest_summaries: Cache<ConversationId, Option<Summary>>,
-    summary_texts: Cache<Seq, Option<Arc<String>>>,
+    summary_texts: Cache<Seq, Option<SummaryText>>,
+}
+
+#[derive(Clone)]
+pub struct SummaryText {
+    pub text: Arc<String>,
+    pub author: ModelName,
 }
 
 #[derive(Clone)]
@@ -29,7 +35,7 @@ struct Size;
 
 impl Weighter<TurnId, Arc<Exchange>> for Size {
     fn weight(&self, _: &TurnId, exchange: &Arc<Exchange>) -> u64 {
-        (512 + exchange.bytes + exchange.brief_bytes) as u64
+        (512 + exchange.whole_bytes + exchange.brief_bytes) as u64
     }
 }
 
@@ -71,10 +77,12 @@ impl History {
         &self,
         log: &dyn Records,
         summary: Option<Summary>,
-    ) -> Result<Option<(Summary, Arc<String>)>, LogError> {
+    ) -> Result<Option<(Summary, SummaryText)>, LogError> {
         let Some(summary) = summary else { return Ok(None) };
         let read = || match log.record(summary.seq)?.event(log.keys())? {
-            conversation::Event::Summarised { text, .. } => Ok(text.0),
+            conversation::Event::Summarised { text, model, .. } => {
+                Ok(text.0.map(|text| SummaryText { text, author: model }))
+            }
             _ => Err(LogError::Damaged(format!("event {} holds no summary", summary.seq))),
         };
         Ok(self.summary_texts.get_or_insert_with(&summary.seq, read)?.map(|text| (summary, text)))

@@ -56,7 +56,7 @@ pub fn build(
     let Asides { opening, recalled, .. } = Asides::of(log, history, turn, frame)?;
     for earlier in history.before(log, turn).take(intent.history_turns.into()) {
         let earlier = earlier?;
-        turns.push(if frame.is_brief { &earlier.brief } else { &earlier.messages }.clone());
+        turns.push(earlier.shown(frame.detail).clone());
     }
     turns.extend(opening);
     turns.reverse();

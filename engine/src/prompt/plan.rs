@@ -18,7 +18,7 @@ use crate::{
     limits,
     log::LogError,
     ports::model::{Model, Parameters},
-    turn::{Call, Frame, Intent, Recall, Turn},
+    turn::{Call, Detail, Fallback, Frame, Intent, Recall, Turn},
 };
 
 const SMALLEST_EXCERPT_BYTES: usize = 256;
@@ -40,7 +40,12 @@ impl Window {
     pub fn of(model: &dyn Model, overflows: u8) -> Self {
         let output_tokens = limits::OUTPUT_TOKENS.min(model.context_tokens() / 4);
         let bytes = (model.context_tokens() - output_tokens) as usize * BYTES_PER_TOKEN;
-        Self { prompt_bytes: shrunk(bytes, overflows), output_tokens }
+        Self { prompt_bytes: shrunk(bytes, overflows), output_tokens: output_tokens >> overflows.min(2) }
+    }
+
+    /// What a summary is to be kept to. One of twice that can still be read whole.
+    pub(super) fn summary_bytes(self) -> usize {
+        limits::SUMMARY_BYTES.min(self.prompt_bytes / 6)
     }
 }
 
@@ -58,6 +63,8 @@ pub struct Plan {
     pub frame: Frame,
     /// A summary that this turn lacks, or that the next one will.
     pub need: Option<Need>,
+    /// The models that were not asked, for whoever chose this one to fill in.
+    pub skipped: Vec<Fallback>,
 }
 
 pub fn plan(
@@ -72,9 +79,8 @@ pub fn plan(
     let position = turn.place.map_or(0, |(place, _)| place.position);
     let mut frame = frame(log, history, turn, background)?;
     let summarised = frame.summary.map_or(0, |summary| summary.turns);
-    let newest_first =
-        history.before(log, turn).take((position - summarised.max(step_start(position))) as usize);
-    let earlier = newest_first.collect::<Result<Vec<_>, _>>()?;
+    let newest_first = history.before(log, turn).take((position - step_start(position)) as usize);
+    let mut earlier = newest_first.collect::<Result<Vec<_>, _>>()?;
     frame.is_summary_new =
         frame.summary.is_some() && earlier.first().is_none_or(|it| it.summary != frame.summary);
 
@@ -89,13 +95,23 @@ pub fn plan(
     let excerpt_bytes = cut_results(turn, room, &mut frame);
     frame.pages &= preamble.has_reader();
     let current = exchange::current(log, turn, Cuts::of(&frame, excerpt_bytes))?;
-    let shown = fit(&earlier, position, room.saturating_sub(exchange::size(&current)), &mut frame);
-    frame.omitted_turns = position - shown.len() as u64 - summarised;
-    if frame.pages || frame.is_brief || frame.omitted_turns > 0 || count > 0 {
+    let left = room.saturating_sub(exchange::size(&current));
+    // A smaller model may have had turns summarised that this one has room for.
+    if briefly_fitting(&earlier, left / 4 * 3) < earlier.len() as u64 {
+        earlier.truncate((position - summarised) as usize);
+    }
+    let shown = fit(&earlier, position, left, &mut frame);
+    frame.omitted_turns = (position - shown.len() as u64).saturating_sub(summarised);
+    if frame.pages || frame.detail == Detail::Brief || frame.omitted_turns > 0 || count > 0 {
         preamble.add_reader(&mut offered);
     }
 
+    // A small model that stands in for a while must not rewrite a summary of which it can read only a part.
+    let is_too_long = history
+        .readable(log, frame.summary)?
+        .is_some_and(|(_, it)| it.text.len() > 2 * window.summary_bytes() && it.author != *model.name());
     let may_summarise = turn.rounds.is_empty()
+        && (!is_too_long || position - summarised > 3 * limits::HISTORY_STEP_TURNS)
         && whole_room >= SMALLEST_ROOM_FOR_A_SUMMARY
         && background.summary.is_none_or(|summary| summary.turns <= position);
     let turns = turns_to_summarise(&earlier, position, room, frame.omitted_turns > 0);
@@ -108,7 +124,11 @@ pub fn plan(
     let may_call_tools = turn.rounds.len() + 1 < turn.round_limit();
     let intent = Intent {
         model: model.name().clone(),
-        parameters: Parameters { max_output_tokens: window.output_tokens, temperature: None, may_call_tools },
+        parameters: Parameters {
+            max_output_tokens: Window::of(model, overflows).output_tokens,
+            temperature: None,
+            may_call_tools,
+        },
         system: preamble.stored_at.0,
         tools: preamble.stored_at.1,
         offered,
@@ -116,7 +136,7 @@ pub fn plan(
         excerpt_bytes: excerpt_bytes as u32,
         tainted: asides.tainted || shown.iter().any(|it| it.tainted),
     };
-    Ok(Plan { intent, frame, need })
+    Ok(Plan { intent, frame, need, skipped: Vec::new() })
 }
 
 /// Once a round has finished, the turn keeps its summary, since a provider may have signed what came before.
@@ -169,7 +189,9 @@ fn fit<'a>(
     room: usize,
     frame: &mut Frame,
 ) -> &'a [Arc<Exchange>] {
-    if earlier.iter().map(|it| it.bytes).sum::<usize>() <= room {
+    if earlier.iter().map(|it| it.whole_bytes).sum::<usize>() <= room {
+        frame.detail =
+            if earlier.iter().any(|it| it.whole_bytes != it.bytes) { Detail::Whole } else { Detail::Usual };
         return earlier;
     }
     let mut count = briefly_fitting(earlier, room);
@@ -177,7 +199,8 @@ fn fit<'a>(
         count = position - (position - count).next_multiple_of(CUT_STEP_TURNS);
     }
     let shown = &earlier[..count as usize];
-    frame.is_brief = shown.iter().any(|it| it.brief_bytes < it.bytes);
+    frame.detail =
+        if shown.iter().any(|it| it.brief_bytes != it.whole_bytes) { Detail::Brief } else { Detail::Usual };
     shown
 }
 

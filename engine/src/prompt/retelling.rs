@@ -2,7 +2,10 @@
 
 use serde::Deserialize;
 
-use super::{Exchange, exchange::excerpt};
+use super::{
+    Exchange,
+    exchange::{excerpt, way_to_all},
+};
 use crate::{
     cues,
     ids::MessageNumber,
@@ -58,8 +61,10 @@ pub(super) fn retell(number: MessageNumber, messages: &[Message], most_bytes: us
         return format!("Message {number} has been forgotten.");
     }
     let each = super::fair_share(lines.iter().map(String::len), most_bytes);
+    let is_cut = lines.iter().any(|line| line.len() > each);
+    let way_on = if is_cut { format!(" {}", way_to_all(number)) } else { String::new() };
     let lines: Vec<_> = lines.iter().map(|line| excerpt(line, each)).collect();
-    excerpt(&format!("Message {number}\n{}", lines.join("\n")), most_bytes + most_bytes / 4).into()
+    excerpt(&format!("Message {number}{way_on}\n{}", lines.join("\n")), most_bytes + most_bytes / 4).into()
 }
 
 /// The arguments of `messages.read`.

@@ -32,10 +32,11 @@ impl Summarising {
         turn: &Turn,
         window: Window,
     ) -> Result<Self, LogError> {
-        let summary_bytes = limits::SUMMARY_BYTES.min(window.prompt_bytes / 6);
+        let summary_bytes = window.summary_bytes();
         let latest = history.readable(log, job.latest)?;
         let mut tainted = latest.as_ref().is_some_and(|(summary, _)| summary.tainted);
-        let so_far = latest.as_ref().map_or("None yet.".into(), |(_, text)| excerpt(text, 2 * summary_bytes));
+        let so_far =
+            latest.as_ref().map_or("None yet.".into(), |(_, it)| excerpt(&it.text, 2 * summary_bytes));
         let mut text = format!("The summary so far:\n{}\n\nThe new messages:\n", guarded(&so_far, tainted));
 
         let mut turns = latest.as_ref().map_or(0, |(summary, _)| summary.turns);

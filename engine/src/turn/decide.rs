@@ -1,6 +1,6 @@
 use super::{
-    Accepted, Commission, Ending, Event, Opening, Origin, Output, Place, Proposal, Relay, Request, Round,
-    Ruling, Stage, Turn, Work, calling, delegation, pending, scheduled, setback::fail_round,
+    Accepted, Commission, Ending, Event, Fallback, Opening, Origin, Output, Place, Proposal, Relay, Request,
+    Round, Ruling, Stage, Turn, Work, calling, delegation, pending, scheduled, setback::fail_round,
 };
 use crate::{
     alias::{Preferences, Tag},
@@ -146,9 +146,14 @@ pub(super) fn decide(turn: &Turn, command: Command, context: &Context) -> Result
             Decision::events([Event::Admitted { place }].into_iter().chain(scheduled::open(turn)))
         }
         Command::BeginRound { after, plan } if is_owed(Work::Plan(after)) => Decision::events(match plan {
-            Ok(Plan { intent, frame, .. }) => {
+            Ok(Plan { intent, frame, skipped, .. }) => {
+                let is_news = |it: &Fallback| turn.models_left().all(|known| known.from != it.from);
+                let skipped = skipped.into_iter().filter(is_news).map(|fallback| Event::Skipped { fallback });
                 let framed = (frame != turn.frame).then_some(Event::Framed { frame });
-                framed.into_iter().chain([Event::RoundStarted { intent, boot: context.boot.seq }]).collect()
+                skipped
+                    .chain(framed)
+                    .chain([Event::RoundStarted { intent, boot: context.boot.seq }])
+                    .collect()
             }
             Err(error) => fail_round(turn, error, context),
         }),

@@ -169,6 +169,10 @@ pub enum Event {
     FellBack {
         fallback: Fallback,
     },
+    /// A model was not asked at all, because it has been failing.
+    Skipped {
+        fallback: Fallback,
+    },
     /// It holds for the rounds that follow.
     Framed {
         frame: Frame,
@@ -297,12 +301,24 @@ pub struct Frame {
     pub recalled: Vec<Recall>,
     /// How much is shown of the summary, and of each recalled message.
     pub aside_bytes: u32,
-    /// The history shows only the start of each result.
-    pub is_brief: bool,
+    pub detail: Detail,
     /// How much is shown of each result from before the last round, if that differs.
     pub older_excerpt_bytes: Option<u32>,
     /// A result that is cut says how to read on.
     pub pages: bool,
+}
+
+/// How much of each earlier turn is shown.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Detail {
+    /// An excerpt of any message or result that is very long.
+    #[default]
+    Usual,
+    /// Only the start of each result.
+    Brief,
+    /// Its words whole, however long.
+    Whole,
 }
 
 /// A message that the request names.

@@ -62,6 +62,7 @@ pub(super) fn evolve(turn: &mut Turn, header: &Header, event: Event) {
             (turn.intent, turn.request) = (Some(intent), RequestStage::InFlight);
             turn.asked_at = time;
         }
+        Event::Skipped { fallback } => turn.skipped.push(fallback),
         Event::Framed { frame } => turn.frame = frame,
         Event::FellBack { fallback } => {
             turn.fallbacks.push(fallback);

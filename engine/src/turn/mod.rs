@@ -21,7 +21,9 @@ pub use self::{
     calling::Ruling,
     decide::{Command, RoundResult, Submission},
     delegation::{Commission, Deed, DeedWords, Delegation, Mandate, Standing},
-    event::{Ending, Event, Flag, Flaw, Frame, Intent, Origin, Output, Place, Proposal, Recall, Request},
+    event::{
+        Detail, Ending, Event, Flag, Flaw, Frame, Intent, Origin, Output, Place, Proposal, Recall, Request,
+    },
     pending::Work,
     relay::{BareAnswer, Relay},
     scheduled::{Coverage, Opening, Scheduled, Section, Sight},
@@ -64,6 +66,7 @@ pub struct Turn {
     pub frame: Frame,
     pub setbacks: Setbacks,
     pub fallbacks: Vec<Fallback>,
+    pub skipped: Vec<Fallback>,
     pub tainted: bool,
     /// It waits for a resume: because of a halt, or because it is parked.
     pub is_held: bool,

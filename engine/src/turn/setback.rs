@@ -47,6 +47,11 @@ impl std::fmt::Display for Fallback {
 }
 
 impl Turn {
+    /// Those that it skipped, and those that failed it.
+    pub fn models_left(&self) -> impl Iterator<Item = &Fallback> {
+        self.skipped.iter().chain(&self.fallbacks)
+    }
+
     /// What to ask for when its next round needs a model.
     pub fn wish(&self) -> Wish {
         let is_left = |model: &&ModelName| self.fallbacks.last().is_some_and(|it| it.from == **model);
@@ -77,7 +82,7 @@ pub(super) fn fail_round(turn: &Turn, error: ModelError, context: &Context) -> V
         return vec![failed(None), Event::FellBack { fallback: Fallback { from: from.clone(), fault } }];
     }
     let Some(wait) = wait else {
-        let earlier: String = turn.fallbacks.iter().map(|it| format!(" Before that, {it}.")).collect();
+        let earlier: String = turn.models_left().map(|it| format!(" Before that, {it}.")).collect();
         let error = format!("{}{earlier}", error.message).into();
         return vec![failed(None), Event::Ended { ending: Ending::ModelFailed(fault), error }];
     };

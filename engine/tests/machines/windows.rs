@@ -83,6 +83,36 @@ fn a_large_result_does_not_push_its_turn_out_of_a_small_window() {
 }
 
 #[test]
+fn a_larger_model_sees_again_the_turns_that_a_smaller_one_had_summarised() {
+    let mut cos = Script::new();
+    for window in [[128_000; 10].as_slice(), &[4096]].concat() {
+        cos.rig.model.context_tokens = window;
+        cos.owner_says("Go on.");
+        cos.model_says(&"word ".repeat(300));
+    }
+    assert!(cos.count_in_log("conversation.summarised") > 0);
+    cos.rig.model.context_tokens = 128_000;
+    let turn = cos.owner_says("And now?");
+
+    assert_eq!(cos.turn(turn).intent.unwrap().history_turns, 11);
+}
+
+#[test]
+fn a_long_paste_stays_whole_where_there_is_room_and_can_be_read_where_there_is_not() {
+    for (window, ending) in
+        [(128_000, "The end."), (12_000, r#"[Read all of it with messages_read {"number":1}.]"#)]
+    {
+        let mut cos = Script::new();
+        cos.owner_says(&format!("{}The end.", "word ".repeat(8000)));
+        cos.model_says("Yes.");
+        cos.rig.model.context_tokens = window;
+        cos.owner_says("How does it end?");
+
+        assert!(cos.words_in_prompt()[0].ends_with(ending));
+    }
+}
+
+#[test]
 fn the_newest_result_gets_more_room_than_older_ones() {
     let mut cos = Script::new();
     cos.rig.model.context_tokens = 8192;

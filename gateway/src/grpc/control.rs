@@ -41,7 +41,8 @@ impl Control for Grpc {
 
     async fn list_models(&self, request: Request<v1::ListModelsRequest>) -> Reply<v1::ListModelsResponse> {
         let surveys = self.runtime.models(&open(request)?.0).await.map_err(wire::status)?;
-        let model = |Surveyed { name, roles, problem }| v1::ListedModel {
+        let model = |Surveyed { name, roles, is_listed, problem }| v1::ListedModel {
+            unlisted: !is_listed,
             name: name.to_string(),
             roles,
             problem: wire::text(problem),

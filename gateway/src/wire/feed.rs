@@ -115,7 +115,11 @@ fn turn_change(runtime: &Runtime, turn: &Turn, event: &turn::Event) -> Option<Ch
         | CallDropped { call, .. }
         | CallAbandoned { call } => Change::CallChanged(receipt(turn, *call, turn.call(*call)?)),
         CallDelegated { .. } | SightNoted { .. } => return None,
-        Framed { .. } | CancelRequested { .. } | CallRejected { .. } | CheckStarted { .. } => return None,
+        Skipped { .. }
+        | Framed { .. }
+        | CancelRequested { .. }
+        | CallRejected { .. }
+        | CheckStarted { .. } => return None,
         Situated { .. } | Scheduled { .. } => return None,
         Labelled { .. } | Briefed { .. } | Relayed { .. } | Tagged { .. } | Directed { .. } => return None,
     })

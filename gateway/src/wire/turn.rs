@@ -49,7 +49,7 @@ pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
         ended_at: turn.ended.as_ref().map(|ended| timestamp(ended.time)),
         cursor: runtime.cursor(turn.seq).to_string(),
         seq: turn.seq.0,
-        fallbacks: turn.fallbacks.iter().map(ToString::to_string).collect(),
+        fallbacks: turn.models_left().map(ToString::to_string).collect(),
         summarised_turns: turn.frame.summary.map_or(0, |summary| summary.turns),
         newly_summarised: turn.frame.is_summary_new,
         omitted_turns: turn.frame.omitted_turns,

@@ -160,6 +160,7 @@ impl Tracer {
             Tagged { .. }
             | Directed { .. }
             | FellBack { .. }
+            | Skipped { .. }
             | Framed { .. }
             | CallDelegated { .. }
             | Chartered { .. }

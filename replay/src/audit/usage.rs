@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use cos_engine::{event::Event, ids::ModelName, meeting, ports::model, turn};
+use cos_engine::{conversation, event::Event, ids::ModelName, meeting, ports::model, turn};
 use jiff::{civil::Date, tz::TimeZone};
 
 use super::{Filter, View};
@@ -86,7 +86,8 @@ impl View for Usage {
         let (request, answered) = match &seen.event {
             Event::Turn(turn::Event::RoundFinished { usage, .. }) => (round(), Some(*usage)),
             Event::Turn(turn::Event::RoundFailed { .. }) => (round(), None),
-            Event::Meeting(meeting::Event::ModelAsked { model, usage, took_ms }) => {
+            Event::Meeting(meeting::Event::ModelAsked { model, usage, took_ms })
+            | Event::Conversation(conversation::Event::Summarised { model, usage, took_ms, .. }) => {
                 (Some((model, Duration::from_millis((*took_ms).into()))), Some(*usage))
             }
             _ => return,

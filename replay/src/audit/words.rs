@@ -56,7 +56,7 @@ fn of_frame(frame: &turn::Frame) -> String {
         (frame.omitted_turns > 0)
             .then(|| format!("nothing of {}", count(frame.omitted_turns, "earlier turn"))),
         (!frame.recalled.is_empty()).then(|| count(frame.recalled.len() as u64, "named message")),
-        (frame.pages || frame.is_brief).then(|| "only the start of long results".into()),
+        (frame.pages || frame.detail == turn::Detail::Brief).then(|| "only the start of long results".into()),
     ];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     format!(
@@ -137,6 +137,7 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
         Directed { wanted: Wanted::Tier(tier) } => format!("its client asked for the {tier} model"),
         Directed { wanted: Wanted::Named(name) } => format!("its client asked for {name}"),
         FellBack { fallback } => format!("goes on with another model, because {fallback}"),
+        Skipped { fallback } => format!("skips a model, because {fallback}"),
         Framed { frame } => of_frame(frame),
         Situated { visit } => format!("works in the workspace {}, in {} mode", visit.workspace, visit.mode),
         CallDelegated { child, .. } => format!("a lane takes the task, as turn {child}"),

@@ -9,26 +9,33 @@ use cos_engine::{
         notes::{Request, Source},
     },
     policy::Day,
-    ports::model::{Model, ModelError, ModelFault, Tier, Wish},
+    ports::model::{Model, ModelError, ModelFault, StandIn, Tier, Wish},
 };
 
 use super::{Chore, Stop};
 
 impl Chore {
     pub(super) async fn take_notes(&self) -> Result<(), Stop> {
-        let (mut overflows, mut misses) = (0, 0);
+        let (mut overflows, mut misses, mut wish) = (0, 0, Wish::unattended(Tier::Quick));
         loop {
             let found = self.look(|it| {
                 let failures = it.troubles.get(&Job::TakeNotes).map_or(0, |trouble| trouble.count);
                 Some((it.begun.clone()?, failures, it.is_owed(Job::TakeNotes).then(|| Source::of(it))?))
             });
             let (begun, failures, source) = found.await?;
-            let model = self.choose(&begun).await.map_err(|error| stop(error, failures))?;
+            let model = self.choose(&begun, &wish).await.map_err(|error| stop(error, failures))?;
             let (request, may_shrink) =
                 (source.request(model.context_tokens(), overflows), overflows < limits::NOTES_OVERFLOWS);
             let (asked, answer, is_truncated) = match self.ask(&*model, &request).await {
                 Err(error) if error.fault == ModelFault::ContextOverflow && may_shrink => {
                     overflows += 1;
+                    continue;
+                }
+                Err(_)
+                    if self.core.ports.models.stand_in(&wish, model.name()) == StandIn::Ready
+                        && wish.passed_over.len() < limits::FALLBACKS_PER_TURN =>
+                {
+                    wish.passed_over.push(model.name().clone());
                     continue;
                 }
                 asked => asked.map_err(|error| stop(error, failures))?,
@@ -48,12 +55,11 @@ impl Chore {
         }
     }
 
-    async fn choose(&self, begun: &Begun) -> Result<std::sync::Arc<dyn Model>, ModelError> {
+    async fn choose(&self, begun: &Begun, wish: &Wish) -> Result<std::sync::Arc<dyn Model>, ModelError> {
         let (core, budgets) = (&self.core, &self.core.settings.policy.budgets);
         let today = Day::of(core.ports.clock.now(), begun.utc_offset_minutes);
         budgets.check_day(&core.ledger.lock(), &begun.endpoint, today)?;
-        let model = core.ports.models.choose(&Wish::unattended(Tier::Quick)).await?;
-        budgets.check_price(&*model).map(|()| model)
+        core.model_for(wish).await
     }
 
     /// The last part says whether the output limit cut the reply short.
@@ -62,16 +68,15 @@ impl Chore {
         model: &dyn Model,
         request: &Request<'_>,
     ) -> Result<(Asked, Option<Answer>, bool), ModelError> {
-        let (settings, began) = (&self.core.settings, Instant::now());
-        let reply = model.complete(&request.prompt, &mut |_| {}).await?;
-        let bill = settings.policy.budgets.bill(model, &request.prompt, &reply);
+        let began = Instant::now();
+        let (reply, bill) = self.core.ask(model, &request.prompt).await?;
         let asked = Asked {
             model: model.name().clone(),
             usage: bill.reported,
             spend: bill.counted.into(),
             took_ms: u32::try_from(began.elapsed().as_millis()).unwrap_or(u32::MAX),
         };
-        let answer = request.read(&settings.redactor.redact(&reply.text)).filter(|_| !reply.truncated);
+        let answer = request.read(&reply.text).filter(|_| !reply.truncated);
         Ok((asked, answer, reply.truncated))
     }
 }

@@ -72,14 +72,15 @@ impl Breaker {
         use ModelFault::*;
         let is_own = match error.fault {
             ContextOverflow | Interrupted | OverBudget => return,
+            // It may have been about that one request.
+            Rejected if !is_certain => return,
             _ if error.retry_after == Some(Duration::ZERO) => return,
             RateLimited | Rejected | Unavailable => true,
             Unreachable | Broken | Overloaded | OutOfCredit | BadKey => false,
         };
         let before = if is_own { self.of_models.get(model).copied() } else { self.outage };
         let streak = before.map_or(1, |it| it.streak.saturating_add(u32::from(it.until <= now)));
-        let blips =
-            u32::from(!is_certain && matches!(error.fault, Unreachable | Broken | Overloaded | Rejected));
+        let blips = u32::from(!is_certain && matches!(error.fault, Unreachable | Broken | Overloaded));
         let first_rest = if matches!(error.fault, OutOfCredit | BadKey) {
             limits::ACCOUNT_REST
         } else {

@@ -151,6 +151,7 @@ impl Member {
     async fn find(&self, model: Option<&str>, is_unattended: bool) -> Result<Arc<dyn Model>, ModelError> {
         let provider = self.usable()?;
         if let Some(model) = model {
+            provider.study().await;
             return provider.model(model).await;
         }
         if let Some(chosen) = provider.own_choice(is_unattended).await {

@@ -142,7 +142,7 @@ impl Roster {
     async fn open(&self, slot: &Slot, is_unattended: bool) -> Result<Arc<dyn Model>, ModelError> {
         if let Health::Barred { wait, fault } = self.health(slot) {
             let message = format!(
-                "{} {}, and asked not to be tried again for {}.",
+                "{} {}, and is not to be tried again for {}.",
                 self.name(slot),
                 fault.predicate(),
                 report::span(wait)
@@ -206,6 +206,17 @@ impl Models for Roster {
             Health::Unusable => StandIn::Nobody,
         };
         others.map(readiness).max().unwrap_or_default()
+    }
+
+    fn skipped(&self, wish: &Wish, chosen: &ModelName) -> Vec<(ModelName, ModelFault)> {
+        let Wanted::Tier(tier) = wish.wanted else { return Vec::new() };
+        let before = self.line(tier).iter().take_while(|slot| !self.is(slot, chosen));
+        let trouble = |slot| match self.health(slot) {
+            Health::Resting { fault, .. } | Health::Barred { fault, .. } => Some((self.name(slot), fault)),
+            Health::Unusable => Some((self.name(slot), ModelFault::Unavailable)),
+            Health::Kept | Health::Fine | Health::Unbarred => None,
+        };
+        before.filter_map(trouble).collect()
     }
 
     fn knows(&self, name: &str) -> bool {

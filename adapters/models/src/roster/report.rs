@@ -19,15 +19,11 @@ impl Roster {
         for problem in self.quick.iter().chain(&self.plan).filter_map(|slot| self.problem(slot)) {
             problems.extend((!problems.contains(&problem)).then_some(problem));
         }
-        let passed_over = self.quick.first().filter(|first| Some(*first) != quick).zip(quick);
-        let standing_in = passed_over.map(|(first, other)| {
-            format!("{} stands in for {}; `cos models` says why.", self.name(other), self.name(first))
-        });
         let notice = quick.and_then(|slot| self.members[slot.member].in_use(slot.model.as_deref())?.notice());
         ModelStatus {
             name: quick.and_then(name),
             plan: plan.filter(|_| plan != quick).and_then(name),
-            notice: standing_in.into_iter().chain(notice).reduce(|one, other| format!("{one} {other}")),
+            notice,
             download: providers.filter_map(|provider| provider.download()).next(),
             aliases: self.aliases.iter().map(|(alias, slot)| (alias.clone(), self.name(slot))).collect(),
             problems,
@@ -56,9 +52,12 @@ impl Roster {
         for (name, role, slot) in routed.chain(others) {
             match models.iter_mut().find(|model| model.name == name) {
                 Some(model) => model.roles.extend(role.filter(|role| !model.roles.contains(role))),
-                None => {
-                    models.push(Surveyed { name, roles: Vec::from_iter(role), problem: self.problem(&slot) })
-                }
+                None => models.push(Surveyed {
+                    is_listed: list.is_empty() || list.iter().any(|it| listed_name(it) == name),
+                    name,
+                    roles: Vec::from_iter(role),
+                    problem: self.problem(&slot),
+                }),
             }
         }
         let caveat = member.provider.as_ref().ok().and_then(|provider| provider.caveat());
@@ -81,11 +80,9 @@ impl Roster {
             (Health::Resting { wait, fault }, _) => {
                 Some(format!("{name} {}, so for {} it is only a last resort.", fault.predicate(), span(wait)))
             }
-            (Health::Barred { wait, fault }, _) => Some(format!(
-                "{name} {}, and is left alone for {}, as it asked.",
-                fault.predicate(),
-                span(wait)
-            )),
+            (Health::Barred { wait, fault }, _) => {
+                Some(format!("{name} {}, and is left alone for {}.", fault.predicate(), span(wait)))
+            }
             _ => None,
         }
     }

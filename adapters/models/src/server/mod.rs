@@ -78,6 +78,11 @@ impl Server {
         self.config.api
     }
 
+    /// A service, rather than a machine of the owner's that may read a prompt for minutes.
+    pub fn is_hosted(&self) -> bool {
+        self.base.scheme() == "https" && self.port().is_none()
+    }
+
     pub fn is_on_this_machine(&self) -> bool {
         http::is_this_machine(&self.base)
     }

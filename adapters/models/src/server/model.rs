@@ -86,11 +86,18 @@ impl Served {
                 return Ok(response);
             }
             let refusal = Refusal::read(response).await;
-            if let Some(tokens) = refusal.context_tokens {
-                self.server.learn(&self.model, Card { context_tokens: Some(tokens), ..Card::default() });
+            let asked =
+                prompt.parameters.max_output_tokens.min(self.card().output_tokens.unwrap_or(u32::MAX));
+            let output_tokens = refusal.output_tokens.filter(|tokens| (1..asked).contains(tokens));
+            if refusal.context_tokens.or(output_tokens).is_some() {
+                let stated =
+                    Card { context_tokens: refusal.context_tokens, output_tokens, ..Card::default() };
+                self.server.learn(&self.model, stated);
             }
             match dialect.corrected_by(&refusal) {
-                same if same == dialect => return Err(refusal.explain(&self.server)),
+                same if same == dialect && output_tokens.is_none() => {
+                    return Err(refusal.explain(&self.server));
+                }
                 corrected => dialect = corrected,
             }
         }
@@ -117,7 +124,8 @@ impl Served {
         on_text: &mut TextSink<'_>,
     ) -> Result<Completion, ModelError> {
         let server = &*self.server;
-        let deadline = Deadline::after(limits::FIRST_OUTPUT);
+        let deadline =
+            Deadline::after(if server.is_hosted() { limits::SILENCE } else { limits::FIRST_OUTPUT });
         let response = deadline.wait(server, self.send(prompt)).await??;
         if has_type(&response, "text/html") {
             return Err(ModelError { fault: ModelFault::Rejected, ..server.unreadable(&"it is a web page") });

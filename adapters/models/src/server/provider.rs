@@ -69,6 +69,13 @@ impl Provider for ServerProvider {
         Ok(Arc::new(self.served(name)))
     }
 
+    async fn study(&self) {
+        let is_needless = self.server().api() == Api::Ollama || !self.0.cards.read().by_name.is_empty();
+        if !is_needless && let Err(error) = self.list().await {
+            tracing::debug!(fault = %error.fault, "a provider did not describe its models");
+        }
+    }
+
     fn caveat(&self) -> Option<String> {
         let server = self.server();
         let is_cramped = server.api() == Api::OpenAi && server.config.context_tokens.is_none();

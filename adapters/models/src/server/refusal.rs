@@ -20,8 +20,9 @@ pub(crate) struct Refusal {
     clues: String,
     retry_after: Option<Duration>,
     should_retry: Option<bool>,
-    /// The window, which llama.cpp states when a prompt overflows it.
+    /// The limits that it states when a request is past them.
     pub context_tokens: Option<u32>,
+    pub output_tokens: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +58,7 @@ const CLUES: &[(Cause, &[&str])] = &[
     (Cause::NeedsJinja, &["--jinja"]),
     (Cause::NoTools, &["does not support tools", "support tool use", "--enable-auto-tool-choice"]),
     (Cause::BadKey, &["invalid_api_key", "authentication_error", "api key not valid"]),
-    (Cause::BadKey, &["permission_error", "incorrect api key"]),
+    (Cause::BadKey, &["incorrect api key"]),
     (Cause::Overload, &["overloaded"]),
 ];
 
@@ -89,7 +90,17 @@ impl Refusal {
         if let Some(upstream) = error["metadata"]["raw"].as_str() {
             message = format!("{message}: {upstream}");
         }
+        let number_after = |leads: &[&str]| {
+            let rest = leads.iter().find_map(|lead| Some(message.split_once(lead)?.1))?;
+            rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+        };
+        let window = error["n_ctx"].as_u64().and_then(|tokens| tokens.try_into().ok());
         Self {
+            context_tokens: window.or_else(|| number_after(&["maximum context length is "])),
+            output_tokens: number_after(&[
+                "supports at most ",
+                "`max_tokens` must be less than or equal to `",
+            ]),
             status: error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16),
             clues: format!(
                 "{} {} {} {message}",
@@ -101,7 +112,6 @@ impl Refusal {
             retry_after: (error["details"].as_array().into_iter().flatten())
                 .find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?)),
             should_retry: None,
-            context_tokens: error["n_ctx"].as_u64().and_then(|tokens| tokens.try_into().ok()),
         }
     }
 

@@ -161,7 +161,7 @@ async fn each_way_to_stop_or_refuse_has_its_meaning() {
             Err(OutOfCredit),
         ),
         (refusing(413, "request_too_large", "m"), Err(ContextOverflow)),
-        (refusing(403, "permission_error", "m"), Err(BadKey)),
+        (refusing(403, "permission_error", "m"), Err(Rejected)),
         (refusing(404, "not_found_error", "model: m"), Err(Rejected)),
         (refusing(504, "timeout_error", "m"), Err(Overloaded)),
     ] {

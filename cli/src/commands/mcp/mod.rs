@@ -12,6 +12,7 @@ use cos_engine::ids::EndpointId;
 use cos_tools::{Remote, Transport};
 use serde_json::json;
 
+pub use self::serve::serve_on_stdio;
 use crate::{config::Config, home::Home, show::Out};
 
 #[derive(Args)]

@@ -31,10 +31,14 @@ struct Server(Link);
 
 /// It needs no running server to start, so that a client can launch it at any time.
 pub async fn run(home: &Home, endpoint: EndpointId) -> Result<()> {
+    serve_on_stdio(Server(Link::new(home.clone(), endpoint))).await
+}
+
+pub async fn serve_on_stdio(server: impl ServerHandler) -> Result<()> {
     let file =
         |stream: BorrowedFd| io::Result::Ok(tokio::fs::File::from(File::from(stream.try_clone_to_owned()?)));
     let transport = (file(io::stdin().as_fd())?, file(io::stdout().as_fd())?);
-    Server(Link::new(home.clone(), endpoint)).serve(transport).await?.waiting().await?;
+    server.serve(transport).await?.waiting().await?;
     Ok(())
 }
 
