@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use cos_engine::{
-    ids::ToolName,
+    ids::{EndpointId, ToolName},
     lane::Charter,
     limits,
-    ports::tool::Tool,
+    ports::{board, tool::Tool},
     prompt::{Catalog, Outfit, Preamble},
     refusal::Error,
     schedule::brief,
@@ -50,6 +50,12 @@ impl Core {
         let mut outfit = turn.charter().map_or_else(|| self.owners_outfit(turn), Charter::outfit);
         if turn.is_brief() {
             brief::dress(&mut outfit);
+        }
+        let is_stranger = |id: &EndpointId| *id == EndpointId::LOCAL || self.directory.author(id).is_program;
+        if self.ports.tools.board().is_some()
+            && turn.accepted.as_ref().is_some_and(|it| is_stranger(&it.endpoint))
+        {
+            outfit.withheld = board::TOOLS;
         }
         self.equip(turn, outfit)
     }

@@ -3,13 +3,14 @@
 use std::{collections::HashMap, sync::Arc};
 
 use cos_engine::{
-    broker::Permit,
+    broker::{Broker, Permit},
     driver::Folded,
     ids::TurnId,
+    policy::Stance,
     ports::{
         agent::{Agent, Cli, Workspace},
         model::{ModelError, ModelFault, Wanted},
-        tool::{Outcome, Tool, ToolOutcome},
+        tool::{Class, Outcome, Tool, ToolOutcome},
     },
     refusal::Refusal,
     turn::Turn,
@@ -42,6 +43,24 @@ impl Core {
         let agent = agents.agent(visit, model, workspace::session(&*self.log, turn).map_err(unavailable)?)?;
         self.visitors.lock().insert(turn.id, agent.clone());
         Ok(Some(agent))
+    }
+
+    /// One that looks unasked cannot be refused a look, so it gets no round when a look would be refused.
+    pub async fn agent_for_round(
+        self: &Arc<Self>,
+        turn: &Turn,
+    ) -> Result<Option<Arc<dyn Agent>>, ModelError> {
+        let agent = self.agent(turn)?;
+        if !agent.as_ref().is_some_and(|agent| agent.looks_unasked()) {
+            return Ok(agent);
+        }
+        let is_halted = self.watch::<Broker, _>((), |broker| Some(broker.state.halt.is_some()));
+        let why = match self.settings.policy.stance(&workspace::LOOKED_TOOL, Class::Read) {
+            Stance::Allow if !is_halted.await.map_err(unavailable)? => return Ok(agent),
+            Stance::Allow => "actions are halted; ask again after `cos resume`",
+            _ => "the policy does not allow workspace.looked; allow it, or use Claude Code",
+        };
+        Err(unavailable(format!("this agent runs commands that read without asking, and {why}")))
     }
 
     /// Ends the processes of a turn that will not go on.

@@ -41,7 +41,6 @@ pub const ROUNDS_IN_WORKSPACE: usize = 256;
 pub const ROUNDS_WITH_ONE_CALL_IN_WORKSPACE: usize = 32;
 /// An agent sends all its context again, mostly cached, with each step.
 pub const TURN_TOKENS_IN_WORKSPACE: u64 = 20_000_000;
-pub const TURNS_PER_AGENT_SESSION: u64 = 64;
 /// Requests for one round, excused ones aside.
 pub const ATTEMPTS_PER_ROUND: u8 = 3;
 /// Requests that a restart cut off, or that came before the provider was up after one.

@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     arguments::Path,
     driver::Folded,
-    ids::ToolName,
+    ids::{Seq, ToolName},
     journal::Records,
-    limits,
     log::LogError,
     policy::Handling,
     ports::{
@@ -16,7 +15,9 @@ use crate::{
         tool::{Class, Prominence, Tool, Traits},
     },
     prompt::Outfit,
-    turn::{State, Turn},
+    record::Entity,
+    system,
+    turn::{Event, State, Turn},
 };
 
 pub const READ_TOOL: ToolName = ToolName::fixed("workspace.read");
@@ -76,6 +77,10 @@ pub fn conversation(workspace: &str) -> String {
     format!("workspace {}", workspace.trim().to_lowercase())
 }
 
+pub fn is_conversation(name: &str, workspace: &str) -> bool {
+    name.trim().to_lowercase() == conversation(workspace)
+}
+
 pub fn tools() -> impl Iterator<Item = Tool> {
     TOOLS.into_iter().map(|(name, class, description)| Tool {
         name,
@@ -90,45 +95,46 @@ pub fn includes(tool: &ToolName) -> bool {
     TOOLS.iter().any(|(name, ..)| name == tool)
 }
 
-/// Writes in one workspace take turns, and a standing rule has to pin the workspace and the target.
+/// Writes in one workspace take turns, and a standing rule has to pin the workspace, the target and any folder.
 pub fn handling() -> [(ToolName, Handling); 2] {
     [(EDIT_TOOL, "path"), (RUN_TOOL, "command")].map(|(tool, target)| {
-        let (workspace, target) = (Path::from("workspace"), Path::from(target));
-        let touches = Some(vec![workspace.clone()]);
-        (
-            tool,
-            Handling { destination: vec![workspace, target], touches, echoes: true, ..Handling::default() },
-        )
+        let destination = ["workspace", target, "folder"].map(Path::from).into();
+        let touches = Some(vec![Path::from("workspace")]);
+        (tool, Handling { destination, touches, echoes: true, ..Handling::default() })
     })
 }
 
 /// The agent's own session that `turn` goes on with: the one that it began, or else that of the turn before.
 /// With none, the agent is told the history instead.
 pub fn session(log: &dyn Records, turn: &Turn) -> Result<Option<ProviderState>, LogError> {
-    if let Some(own) = last_state(turn) {
-        return Ok(Some(own.clone()));
+    let previous = turn.place.and_then(|(place, _)| place.previous).filter(|_| last_state(turn).is_none());
+    let previous = previous.map(|id| Folded::<Turn>::load(log, id)).transpose()?.map(|it| it.state);
+    // One that waits still uses its session, and one that was stopped would be taken up again.
+    let is_free = |it: &&Turn| it.state() == State::Completed && workspace_of(it) == workspace_of(turn);
+    let holder = previous.as_ref().filter(is_free).unwrap_or(turn);
+    match last_state(holder) {
+        Some(session) if !has_forgotten_since(log, holder)? => Ok(Some(session.clone())),
+        _ => Ok(None),
     }
-    let (place, _) = turn.place.unwrap_or_default();
-    let (mut previous, mut session) = (place.previous, None);
-    // A session ends at a multiple of the limit, so that all of its turns can be looked at.
-    for _ in 0..place.position % limits::TURNS_PER_AGENT_SESSION {
-        let Some(id) = previous else { break };
-        let earlier = Folded::<Turn>::load(log, id)?.state;
-        previous = earlier.place.and_then(|(place, _)| place.previous);
-        let is_forgotten = earlier.accepted.as_ref().is_none_or(|accepted| accepted.request.is_none());
-        let is_elsewhere = workspace_of(&earlier) != workspace_of(turn);
-        match (last_state(&earlier), &session) {
-            _ if is_elsewhere => break,
-            // The agent would remember what the owner has erased.
-            _ if is_forgotten => return Ok(None),
-            // One that waits still uses its session, and one that was stopped would be taken up again.
-            (_, None) if earlier.state() != State::Completed => break,
-            (Some(state), None) => session = Some(state.clone()),
-            (Some(state), Some(latest)) if state != latest => break,
-            _ => {}
+}
+
+/// A session was told history from before its own turns, so anything that is forgotten may be in it. Every
+/// resumption looks back to the round before, which leaves no gap.
+fn has_forgotten_since(log: &dyn Records, turn: &Turn) -> Result<bool, LogError> {
+    let mut last_round = Seq::ZERO;
+    for record in log.trail(turn.seq, Seq::ZERO)? {
+        if matches!(record.event(log.keys())?, Event::RoundFinished { .. }) {
+            last_round = record.seq();
         }
     }
-    Ok(session)
+    for record in log.trail(log.head(&Entity::System)?.seq, last_round)? {
+        // Until it is erased, a prompt can still show it.
+        if matches!(record.event(log.keys())?, system::Event::Forgotten { .. } | system::Event::Erased { .. })
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn last_state(turn: &Turn) -> Option<&ProviderState> {

@@ -97,7 +97,7 @@ impl Rounds {
         let budgets = &core.settings.policy.budgets;
         budgets.check(&core.ledger.lock(), turn, core.ports.clock.now())?;
         let paused = self.seat.borrow_mut().paused.take();
-        let (model, skipped) = match core.agent(turn)?.map(|agent| agent as _).or(paused) {
+        let (model, skipped) = match core.agent_for_round(turn).await?.map(|agent| agent as _).or(paused) {
             Some(model) => (model, Vec::new()),
             None => {
                 let wish = turn.wish();

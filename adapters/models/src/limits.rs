@@ -103,6 +103,8 @@ pub mod agents {
     pub const READ_AMONG_OTHERS: Duration = Duration::from_secs(3);
     /// Calls that follow each other this closely are one round.
     pub const BETWEEN_CALLS: Duration = Duration::from_millis(20);
+    /// A command that has begun, and has not asked for leave within this, runs without it.
+    pub const UNTIL_ASKED: Duration = Duration::from_secs(1);
     /// For a CLI to save its session and leave.
     pub const LEAVING: Duration = Duration::from_secs(5);
 
@@ -116,6 +118,10 @@ pub mod agents {
 
     pub const LINE_BYTES: usize = 32 << 20;
     pub const WAITING_CALLS: usize = 256;
+    /// Other calls that a CLI may try, once it is told to make the approved one.
+    pub const DETOURS: usize = 8;
+    /// One file of Codex's rules.
+    pub const RULES_BYTES: u64 = 1 << 20;
 }
 
 pub mod embedder {

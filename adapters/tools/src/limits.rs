@@ -59,6 +59,8 @@ pub const LONGEST_RESTART_DELAY: Duration = Duration::from_secs(300);
 pub const STABLE_RUN: Duration = Duration::from_secs(30);
 /// How long a server that is told to stop may take.
 pub const STOP_WAIT: Duration = Duration::from_secs(1);
+/// How long the search for what it left behind is waited for.
+pub const SWEEP_WAIT: Duration = Duration::from_secs(1);
 /// How long the pipes of a server that has exited are still read.
 pub const DRAIN_WAIT: Duration = Duration::from_millis(200);
 /// The descriptions and schemas of one server together.

@@ -1,13 +1,16 @@
 //! The processes of a server or a command, which never outlive cos.
 //!
 //! The server joins the process group of a small shell, the guard, which waits on a pipe that only cos
-//! holds. However cos ends, the kernel closes that pipe, and the guard ends the whole group.
+//! holds. However cos ends, the kernel closes that pipe, and the guard ends the whole group. What has
+//! left the group, and lost its parent too, is found by a mark in the environment that it inherited.
 
 use std::{
     collections::BTreeMap,
     env, io,
     path::Path,
-    process::{ExitStatus, Stdio},
+    process::{self, ExitStatus, Stdio},
+    sync::atomic::{AtomicU64, Ordering},
+    time::UNIX_EPOCH,
 };
 
 use async_trait::async_trait;
@@ -20,7 +23,20 @@ use tokio::{
     time::timeout,
 };
 
-use crate::limits::{DRAIN_WAIT, STDERR_TAIL_BYTES, STOP_WAIT};
+use crate::limits::{DRAIN_WAIT, STDERR_TAIL_BYTES, STOP_WAIT, SWEEP_WAIT};
+
+const MARK: &str = "STARTED_BY_COS";
+
+/// Its arguments are the mark's name and value. `marked` gives each such process, and the group that it may lead.
+/// `sweep` looks again, for what was started meanwhile.
+const SWEEP: &str = r#"name=$1 value=$2
+marked() {
+    if [ -r /proc/self/environ ]; then grep -lsF "$name=$value" /proc/[0-9]*/environ | awk -F/ '{ print $3, "-" $3 }'
+    else ps -A -E -ww -o pid= -o command= | awk -v n="$name" -v v="$value" 'index($0, n "=" v) { print $1, "-" $1 }'
+    fi
+}
+sweep() { for round in 1 2 3 4; do found=$(marked); [ -n "$found" ] || break; kill -s KILL -- $found; done; }
+"#;
 
 /// `below` are the groups that descendants have started, as `timeout` and `setsid` do. The first pause lets
 /// a server leave by itself, now that its input has closed. The second look finds what was started meanwhile.
@@ -33,7 +49,7 @@ look() { below="$below $(ps -A -o pid= -o ppid= -o pgid= | awk -v guard=$$ '
         }
     }
     END { end_below(guard) }')"; }
-look; sleep 0.2; kill -s TERM -- $below 0; sleep 0.4; look; kill -s KILL -- $below 0"#;
+look; sleep 0.2; kill -s TERM -- $below $(marked) 0; sleep 0.4; look; sweep; kill -s KILL -- $below 0"#;
 
 const INHERITED: [&str; 10] =
     ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
@@ -44,6 +60,7 @@ pub struct Process {
     guard: Child,
     /// The guard's id. It cannot be reused, because the guard is reaped last.
     group: Pid,
+    mark: String,
     server: Child,
     stderr_tail: watch::Receiver<Vec<u8>>,
 }
@@ -80,20 +97,20 @@ impl Process {
         folder: Option<&Path>,
     ) -> io::Result<(Self, Pipes)> {
         let (program, arguments) = words.split_first().ok_or(io::Error::other("it is empty"))?;
-        let guard =
-            command("/bin/sh", 0).args(["-c", GUARD]).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let mark = new_mark();
+        let guard = hunter(GUARD, &mark).spawn()?;
         let group =
             guard.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
         let mut server = command(program, group.as_raw_pid());
         if let Some(folder) = folder {
             server.current_dir(folder);
         }
-        let mut server = server.args(arguments).envs(env).spawn()?;
+        let mut server = server.args(arguments).envs(env).env(MARK, &mark).spawn()?;
         let pipes = server.stdout.take().zip(server.stdin.take()).zip(server.stderr.take());
         let (pipes, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let (tail, stderr_tail) = watch::channel(Vec::new());
         tokio::spawn(keep_tail(stderr, tail));
-        Ok((Self { guard, group, server, stderr_tail }, pipes))
+        Ok((Self { guard, group, mark, server, stderr_tail }, pipes))
     }
 
     pub async fn exited(&mut self) -> io::Result<ExitStatus> {
@@ -104,6 +121,8 @@ impl Process {
     pub async fn end(mut self) -> io::Result<Remains> {
         drop(self.guard.stdin.take());
         let exit = timeout(STOP_WAIT, self.server.wait()).await.ok().transpose()?;
+        // The guard goes with its group, perhaps before it has looked for strays.
+        timeout(SWEEP_WAIT, hunter("sweep", &self.mark).status()).await.ok().transpose()?;
         // It fails if the guard was quicker and nobody is left.
         if kill_process_group(self.group, Signal::KILL).is_ok() {
             self.guard.wait().await?;
@@ -113,6 +132,23 @@ impl Process {
         let stderr_tail = String::from_utf8_lossy(&self.stderr_tail.borrow()).trim().to_owned();
         Ok(Remains { exit, stderr_tail })
     }
+}
+
+/// No other on this machine is the same, or begins with it.
+fn new_mark() -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    format!("{}.{now}.{}.", process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// A shell in a group of its own, which can find the processes that have this mark.
+fn hunter(script: &str, mark: &str) -> Command {
+    let mut shell = command("/bin/sh", 0);
+    shell
+        .args(["-c", &[SWEEP, script].concat(), "sh", MARK, mark])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    shell
 }
 
 fn command(program: &str, group: i32) -> Command {

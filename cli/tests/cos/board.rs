@@ -94,6 +94,7 @@ fn a_claim_or_a_note_asks_first_and_is_confirmed_only_by_reading_it_back() {
         (statuses(&ignored), &result(&ignored)["board"]["status"]),
         (vec!["reported"], &json!("todo"))
     );
+    assert_eq!(result(&ignored)["claimed"], false);
     dashboard.state.lock().ignores_claims = false;
     assert_eq!(statuses(&claim()), ["confirmed"]);
     assert!(claim()["reply"].as_str().unwrap().contains("not_claimable"));
@@ -113,6 +114,25 @@ fn a_claim_or_a_note_asks_first_and_is_confirmed_only_by_reading_it_back() {
     dashboard.state.lock().hangs_up = true;
     let unanswered = approved("board_note", json!({ "ticket": "WEFT-13", "text": "Only once" }));
     assert_eq!((&unanswered["gates"][0]["kind"], dashboard.writes().len()), (&json!("unknown_outcome"), 4));
+}
+
+#[test]
+fn a_turn_of_a_program_or_of_a_caller_with_no_token_does_not_reach_it() {
+    let (home, _dashboard) = board();
+    let server = home.serve();
+    home.json(&["endpoint", "add", "script", "--role", "program"]);
+    let with_token = |name| Web::local(&server).with("X-Cos-Token", &home.token(name));
+    for (caller, reaches) in
+        [(with_token("script"), false), (Web::local(&server), false), (with_token("host"), true)]
+    {
+        caller
+            .post(
+                "/api/query",
+                &json!({ "query": "On the board:\ncall board_read {\"ticket\":\"WEFT-13\"}" }),
+            )
+            .bytes();
+        assert_eq!(format!("{:?}", home.model.requests()).contains("the old pricing"), reaches);
+    }
 }
 
 #[test]

@@ -28,6 +28,9 @@ pub trait Agents: Send + Sync {
 /// Its completions' calls are the uses of its own tools, which it holds back until it is told.
 #[async_trait]
 pub trait Agent: Model {
+    /// Whether it runs commands in a read-only sandbox, and tells of them only afterwards.
+    fn looks_unasked(&self) -> bool;
+
     /// Lets it do exactly what the permit names, and waits for its report. Dropping the future ends it.
     async fn perform(&self, permit: Permit) -> ToolOutcome;
 }

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::refusal::Refusal;
 
+/// Only the turns of the host and of the owner's devices have them.
+pub const TOOLS: &[&str] = &["board.*", "card.current", "projects.activity"];
+
 /// All that it gives is outside text, with credentials removed.
 #[async_trait]
 pub trait Board: Send + Sync {

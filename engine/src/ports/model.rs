@@ -319,6 +319,8 @@ pub enum ModelFault {
     Interrupted,
     /// A budget is used up, so the request was not made.
     OverBudget,
+    /// An agent used a tool of its own without leave, and nobody knows what came of that.
+    Unbrokered,
 }
 
 impl ModelFault {
@@ -344,6 +346,7 @@ impl ModelFault {
             Self::Unavailable => "was not available",
             Self::Interrupted => "was cut off by a restart",
             Self::OverBudget => "was over budget",
+            Self::Unbrokered => "went past the broker",
         }
     }
 }

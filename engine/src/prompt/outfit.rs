@@ -12,6 +12,8 @@ pub struct Outfit {
     pub instructions: Vec<String>,
     /// A tool has to be in each of these lists, by its name or by its source's, as in `mail.*`.
     pub allowed: Vec<Vec<String>>,
+    /// And it is none of these.
+    pub withheld: &'static [&'static str],
     pub only_reads: bool,
     /// It cannot put a question to the owner.
     pub asks_nothing: bool,
@@ -23,6 +25,7 @@ impl Outfit {
     pub fn allows(&self, tool: &Tool) -> bool {
         (!self.only_reads || tool.traits.class == Class::Read)
             && !(self.asks_nothing && tool.name == super::QUESTION_TOOL)
+            && self.withheld.iter().all(|it| !matches(it, &tool.name))
             && self.allowed.iter().all(|patterns| patterns.iter().any(|it| matches(it, &tool.name)))
     }
 }

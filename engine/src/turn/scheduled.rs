@@ -9,6 +9,7 @@ use super::{Call, Ending, Event, Output, Proposal, Status, Turn};
 use crate::{
     intake::{one_line, shortened},
     limits,
+    ports::model::ModelFault,
     record::Content,
     schedule::{Kind, Occurrence, brief::Source},
 };
@@ -94,7 +95,7 @@ pub(super) fn open(turn: &Turn) -> Vec<Event> {
 
 /// A brief whose last model has failed lists the facts instead.
 pub(super) fn rescue(turn: &Turn, events: &mut Vec<Event>) {
-    let has_failed = |it: &mut Event| matches!(it, Event::Ended { ending: Ending::ModelFailed(_), .. });
+    let has_failed = |it: &mut Event| matches!(it, Event::Ended { ending: Ending::ModelFailed(fault), .. } if *fault != ModelFault::Unbrokered);
     if turn.is_brief()
         && let Some(Event::Ended { error, .. }) = events.pop_if(has_failed)
     {

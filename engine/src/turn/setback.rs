@@ -72,6 +72,7 @@ pub(super) fn fail_round(turn: &Turn, error: ModelError, context: &Context) -> V
         |retry_at| Event::RoundFailed { fault, excused, retry_at, error: error.message.clone().into() };
 
     let falls_back = match (error.stand_in, wait) {
+        _ if fault == ModelFault::Unbrokered => false,
         (StandIn::Nobody, _) | (StandIn::Doubtful, Some(_)) => false,
         (StandIn::Ready, Some(wait)) => !excused && !is_worth_waiting(turn, &error, wait, context),
         (_, None) => true,

@@ -194,7 +194,11 @@ fn ended(ending: Ending) -> String {
 /// What was really done, whatever the reply claims.
 fn writes(turn: &Turn) -> String {
     let writes = turn.calls.iter().filter(|call| may_write(call));
-    let writes: Vec<_> = writes.map(|it| format!("{}: {}", tool(Some(it)), status(it.status()))).collect();
+    let mut writes: Vec<_> =
+        writes.map(|it| format!("{}: {}", tool(Some(it)), status(it.status()))).collect();
+    if turn.ended.as_ref().is_some_and(|it| it.ending == Ending::ModelFailed(ModelFault::Unbrokered)) {
+        writes.push("its agent used a tool without leave: it is UNKNOWN what that changed".into());
+    }
     if writes.is_empty() { "nothing was sent or changed".into() } else { writes.join("; ") }
 }
 

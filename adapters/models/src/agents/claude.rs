@@ -248,7 +248,8 @@ impl Claude {
                     progress.text.settle(text(&block["text"]))
                 }
                 ("tool_use", tool) if !tool.starts_with(OURS) => {
-                    self.uses.entry(text(&block["id"]).into()).or_insert((tool.into(), false));
+                    let usage = format!("{tool} {}", block["input"]);
+                    self.uses.entry(text(&block["id"]).into()).or_insert((usage, false));
                 }
                 _ => {}
             }
@@ -264,8 +265,8 @@ impl Claude {
                 progress.report(id, if has_failed { Outcome::Failed } else { Outcome::Reported }, result);
                 Ok(())
             }
-            Some((tool, false)) if !has_failed => {
-                Err(Trouble::new(Cause::Unbrokered, format!("it used its tool {tool} without asking")))
+            Some((usage, false)) if !has_failed => {
+                Err(Trouble::new(Cause::Unbrokered, format!("without asking, it used its tool {usage}")))
             }
             _ => Ok(()),
         }
@@ -314,6 +315,8 @@ fn deed(site: &Site, tool: &str, input: &Value) -> (String, Value) {
 /// A pattern can name a folder of its own, also as one of its `{a,b}` choices.
 fn stays_inside(site: &Site, pattern: &str) -> bool {
     let (start, rest) = pattern.split_at(pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len()));
+    // `/code/shop*` also matches the siblings of `/code/shop`.
+    let start = if rest.is_empty() { start } else { start.trim_end_matches(|letter| letter != '/') };
     !["..", "{/", ",/", "{~", ",~"].iter().any(|escape| rest.contains(escape))
         && site.holds(&json!({ "path": start }))
 }

@@ -14,18 +14,23 @@ use cos_engine::{
 use serde_json::{Map, Value, json};
 
 use super::{
+    codex_rules,
     deed::Site,
     protocol::{Answer, Ask, Brief, Progress, Protocol, Tokens, count, described, items, text},
     trouble::{Cause, Trouble},
 };
 
 pub const CAVEAT: &str = "Codex is not fully brokered. In a workspace, commands that fit its read-only sandbox \
-    run unasked, can read any file of yours, and are only recorded. Elsewhere it runs read-only in an empty \
-    folder, and is stopped if it uses a tool of its own.";
+    run unasked, can read any file of yours, and are only recorded. It takes none while a rule of its own allows \
+    a command. Elsewhere it runs read-only in an empty folder, and is stopped if it uses a tool of its own.";
 
 /// Items that reach beyond the conversation, and that never ask us first.
 const UNBROKERED: [&str; 5] =
     ["mcpToolCall", "webSearch", "collabAgentToolCall", "imageView", "imageGeneration"];
+
+/// Codex wraps each command in a shell. One from any other folder could be any program.
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
+const SHELL_FOLDERS: [&str; 4] = ["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
 
 #[derive(Default)]
 pub struct Codex {
@@ -35,6 +40,7 @@ pub struct Codex {
     has_begun: bool,
     /// The patches under way, since a request to approve one does not repeat it.
     patches: HashMap<String, Value>,
+    started: HashSet<String>,
     asked: HashSet<String>,
     allowed: HashSet<String>,
     thread_tokens: Value,
@@ -121,14 +127,23 @@ impl Codex {
             }
             ("account/read", None) => {
                 progress.is_metered = result["account"]["type"] != "chatgpt";
-                request("config/read", json!({ "cwd": self.folder.to_string_lossy() }), progress);
+                request(
+                    "config/read",
+                    json!({ "cwd": self.folder.to_string_lossy(), "includeLayers": true }),
+                    progress,
+                );
             }
             ("model/list", None) => {
                 let models = items(&result["data"]).iter().filter(|model| model["hidden"] != true);
                 progress.models = models.filter_map(|it| it["model"].as_str()).map(String::from).collect();
                 progress.is_finished = true;
             }
-            ("config/read", None) => self.open_thread(&result["config"]["mcp_servers"], progress),
+            ("config/read", None) => {
+                if self.brief.site.is_some() {
+                    codex_rules::check(&result["layers"], &self.folder)?;
+                }
+                self.open_thread(&result["config"]["mcp_servers"], progress);
+            }
             ("thread/start" | "thread/resume", None) => self.start_turn(result, progress)?,
             ("turn/start", None) => self.has_begun = true,
             _ => {}
@@ -148,6 +163,7 @@ impl Codex {
                 "mcp_servers": servers, "web_search": "disabled", "tools.view_image": false,
                 "features.apps": false, "features.multi_agent": false, "features.plugins": false,
                 "features.image_generation": false,
+                "features.hooks": false, "features.codex_hooks": false, "notify": [],
                 // With this one, a command could be fed more input after its approval.
                 "features.unified_exec": false,
                 "features.shell_tool": site.is_some(),
@@ -169,7 +185,7 @@ impl Codex {
         let (sandbox, reviewer) = (&thread["sandbox"]["type"], &thread["approvalsReviewer"]);
         if sandbox != "readOnly" || !(reviewer.is_null() || reviewer == "user") {
             let found = format!("its sandbox would be {sandbox}, and its approvals would go to {reviewer}");
-            return Err(Trouble::new(Cause::Unbrokered, found));
+            return Err(Trouble::new(Cause::Unconfined, found));
         }
         progress.session = thread["thread"]["id"].as_str().map(String::from);
         let input = json!([{ "type": "text", "text": self.brief.message.take() }]);
@@ -180,13 +196,14 @@ impl Codex {
     fn question(&mut self, method: &str, id: &Value, about: &Value, progress: &mut Progress) {
         let (item, handle) = (text(&about["itemId"]), json!({ "request": id, "turn": about["turnId"] }));
         self.asked.insert(item.into());
+        progress.withdraw(item);
         let result = match (method, &self.brief.site, self.patches.get(item)) {
             ("item/tool/call", ..) => {
                 let call = (text(&about["tool"]), about["arguments"].clone());
                 return progress.ask(text(&about["callId"]), call, handle);
             }
             ("item/commandExecution/requestApproval", Some(site), _) if about["command"].is_string() => {
-                return progress.ask(item, site.call(&RUN_TOOL, command(site, about)), handle);
+                return progress.ask(item, site.call(&RUN_TOOL, command(site, about, "folder")), handle);
             }
             // Leave to write under a whole root would cover the later patches too.
             ("item/fileChange/requestApproval", Some(site), Some(changes))
@@ -218,6 +235,13 @@ impl Codex {
             ("item/started", "commandExecution" | "fileChange") if self.brief.site.is_none() => {
                 return Err(unbrokered(item));
             }
+            ("item/started", "commandExecution") => {
+                let id = text(&item["id"]);
+                if let Some(site) = self.brief.site.as_ref().filter(|_| !self.asked.contains(id)) {
+                    self.started.insert(id.into());
+                    progress.begin(id, site.call(&LOOKED_TOOL, command(site, item, "cwd")));
+                }
+            }
             ("item/started", "fileChange") => {
                 self.patches.insert(text(&item["id"]).into(), item["changes"].clone());
             }
@@ -248,6 +272,7 @@ impl Codex {
     fn completed(&mut self, item: &Value, progress: &mut Progress) -> Result<(), Trouble> {
         let (id, has_worked) = (text(&item["id"]), item["status"] == "completed");
         let (is_patch, was_asked) = (self.patches.remove(id).is_some(), self.asked.remove(id));
+        let is_recorded = self.started.remove(id) && !progress.withdraw(id);
         if self.allowed.remove(id) {
             let exit = item["exitCode"].as_i64();
             let outcome =
@@ -256,8 +281,10 @@ impl Codex {
             progress.report(id, outcome, exit + text(&item["aggregatedOutput"]));
         } else if has_worked && (is_patch || was_asked) {
             return Err(unbrokered(item));
-        } else if let Some(site) = self.brief.site.as_ref().filter(|_| !is_patch && !was_asked) {
-            let mut arguments = command(site, item);
+        } else if let Some(site) =
+            self.brief.site.as_ref().filter(|_| !is_patch && !was_asked && !is_recorded)
+        {
+            let mut arguments = command(site, item, "cwd");
             arguments["exit_code"] = item["exitCode"].clone();
             progress.ask(id, site.call(&LOOKED_TOOL, arguments), Value::Null);
         }
@@ -282,11 +309,22 @@ fn request(method: &str, parameters: Value, progress: &mut Progress) {
     progress.send(json!({ "id": method, "method": method, "params": parameters }));
 }
 
-fn command(site: &Site, about: &Value) -> Value {
-    match about["cwd"].as_str().filter(|folder| Path::new(folder) != site.folder) {
-        Some(folder) => json!({ "command": about["command"], "folder": folder }),
-        None => json!({ "command": about["command"] }),
+/// Its folder, unless that is the workspace's top, goes under `key`. Only a `folder` has to be inside.
+fn command(site: &Site, about: &Value, key: &str) -> Value {
+    let written = text(&about["command"]);
+    let mut arguments = json!({ "command": unwrapped(written).as_deref().unwrap_or(written) });
+    if let Some(folder) = about["cwd"].as_str().filter(|folder| Path::new(folder) != site.folder) {
+        arguments[key] = folder.into();
     }
+    arguments
+}
+
+/// `cargo test`, of `/bin/bash -lc 'cargo test'`.
+fn unwrapped(command: &str) -> Option<String> {
+    let [shell, flag, script] = <[String; 3]>::try_from(shlex::split(command)?).ok()?;
+    let (folder, name) = shell.rsplit_once('/')?;
+    let is_shell = SHELL_FOLDERS.contains(&folder) && SHELLS.contains(&name);
+    (is_shell && ["-c", "-lc"].contains(&flag.as_str())).then_some(script)
 }
 
 fn patch(changes: &Value) -> Value {

@@ -11,6 +11,8 @@ use serde_json::Value;
 /// No tool has this name, so the call is on record and never runs.
 pub const OUTSIDE: &str = "outside_the_workspace";
 
+const PLACES: [&str; 2] = ["path", "folder"];
+
 #[derive(Debug, Clone)]
 pub struct Site {
     pub visit: Visit,
@@ -23,15 +25,18 @@ impl Site {
         self.visit.mode == Mode::Edit
     }
 
-    /// Its name and arguments. `arguments` is an object, whose `path` is a path or a list of them.
+    /// Its name and arguments. `arguments` is an object, whose `path` and `folder` are each a path or a list of them.
     pub fn call<'a>(&self, tool: &'a ToolName, mut arguments: Value) -> (&'a str, Value) {
         let name = if self.holds(&arguments) { tool.as_str() } else { OUTSIDE };
         if let Some(fields) = arguments.as_object_mut() {
             fields.insert("workspace".into(), self.visit.workspace.as_str().into());
-            let paths = fields.get_mut("path").map_or(&mut [][..], |path| match path {
-                Value::Array(paths) => paths,
-                path => std::slice::from_mut(path),
-            });
+            let paths =
+                fields.iter_mut().filter(|(key, _)| PLACES.contains(&key.as_str())).flat_map(|(_, path)| {
+                    match path {
+                        Value::Array(paths) => paths.as_mut_slice(),
+                        path => std::slice::from_mut(path),
+                    }
+                });
             for path in paths {
                 *path = path.as_str().and_then(|it| self.inner(it)).map_or(path.clone(), Value::from);
             }
@@ -42,11 +47,11 @@ impl Site {
     /// Whether every path of a call leads into the workspace, as things stand now.
     pub fn holds(&self, arguments: &Value) -> bool {
         let is_inside = |path: &Value| path.as_str().and_then(|path| self.inner(path)).is_some();
-        match &arguments["path"] {
+        PLACES.into_iter().all(|key| match &arguments[key] {
             Value::Null => true,
             Value::Array(paths) => paths.iter().all(is_inside),
             path => is_inside(path),
-        }
+        })
     }
 
     /// Where a path really leads, from the workspace's top. That is what a gate shows.

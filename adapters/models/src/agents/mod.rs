@@ -5,6 +5,7 @@
 
 mod claude;
 mod codex;
+mod codex_rules;
 mod cursor;
 mod deed;
 mod pause;

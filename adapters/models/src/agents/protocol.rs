@@ -13,6 +13,7 @@ use cos_engine::ports::{
     tool::{Outcome, ToolOutcome},
 };
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{deed::Site, trouble::Trouble};
 
@@ -69,6 +70,8 @@ pub struct Progress {
     /// The outbox is all the input that it gets.
     pub closes_input: bool,
     pub asks: VecDeque<Ask>,
+    /// Commands that it has begun, each with when, and that it may yet ask about.
+    pub begun: VecDeque<(Instant, ToolCall)>,
     /// What became of the latest call of its own that was allowed, by the call's id.
     pub report: Option<(String, ToolOutcome)>,
     pub session: Option<String>,
@@ -87,14 +90,32 @@ impl Progress {
         self.outbox += &format!("{line}\n");
     }
 
-    pub fn ask(&mut self, id: &str, (name, arguments): (&str, Value), handle: Value) {
-        let call = ToolCall { id: id.into(), name: name.into(), arguments: arguments.to_string().into() };
-        self.asks.push_back(Ask { call, handle });
+    pub fn ask(&mut self, id: &str, call: (&str, Value), handle: Value) {
+        self.asks.push_back(Ask { call: tool_call(id, call), handle });
+    }
+
+    pub fn begin(&mut self, id: &str, call: (&str, Value)) {
+        self.begun.push_back((Instant::now(), tool_call(id, call)));
+    }
+
+    /// Whether it had begun, and is not on record yet.
+    pub fn withdraw(&mut self, id: &str) -> bool {
+        let place = self.begun.iter().position(|(_, call)| call.id == id);
+        place.and_then(|place| self.begun.remove(place)).is_some()
+    }
+
+    /// Puts the oldest command that has begun on record, as one that ran unasked.
+    pub fn record_begun(&mut self) {
+        self.asks.extend(self.begun.pop_front().map(|(_, call)| Ask { call, handle: Value::Null }));
     }
 
     pub fn report(&mut self, id: &str, outcome: Outcome, text: String) {
         self.report = Some((id.into(), ToolOutcome { outcome, text, tainted: true }));
     }
+}
+
+fn tool_call(id: &str, (name, arguments): (&str, Value)) -> ToolCall {
+    ToolCall { id: id.into(), name: name.into(), arguments: arguments.to_string().into() }
 }
 
 /// The reply's words, as paragraphs that arrive in pieces and then again whole.

@@ -92,7 +92,14 @@ impl Run {
                     format!("its reply is over {COMPLETION_BYTES} bytes"),
                 ));
             }
+            let overdue = self.progress.begun.front().map(|(since, _)| *since + limits::UNTIL_ASKED);
+            if let Some(overdue) = overdue.filter(|_| self.progress.asks.is_empty())
+                && (self.progress.is_finished || !self.listen(overdue).await?)
+            {
+                self.progress.record_begun();
+            }
             match self.progress.asks.len() {
+                0 if overdue.is_some() => {}
                 waiting if waiting >= most || self.progress.is_finished => break,
                 0 => self.hear(limits::SILENCE).await?,
                 _ if self.listen(Instant::now() + limits::BETWEEN_CALLS).await? => {}
@@ -115,15 +122,18 @@ impl Run {
         }
     }
 
-    /// The next call that it holds back, if it is the one wanted. Any other is left for a round.
-    pub async fn next_ask_if(
-        &mut self,
-        is_wanted: impl Fn(&ToolCall) -> bool,
-    ) -> Result<Option<Ask>, Trouble> {
+    /// The commands that it has run unasked, and that no round has put on record.
+    pub fn unrecorded(&self) -> impl Iterator<Item = &ToolCall> {
+        let ended = self.progress.asks.iter().filter(|ask| ask.handle.is_null()).map(|ask| &ask.call);
+        ended.chain(self.progress.begun.iter().map(|(_, call)| call))
+    }
+
+    /// The next call that it holds back.
+    pub async fn next_ask(&mut self) -> Result<Option<Ask>, Trouble> {
         loop {
             let asks = &mut self.progress.asks;
             match asks.iter().position(|ask| !ask.handle.is_null()) {
-                Some(place) => return Ok(is_wanted(&asks[place].call).then(|| asks.remove(place)).flatten()),
+                Some(place) => return Ok(asks.remove(place)),
                 None if self.progress.is_finished => return Ok(None),
                 None => self.hear(limits::SILENCE).await?,
             }
@@ -171,7 +181,7 @@ impl Run {
         if let Ok(line) = serde_json::from_str(&line) {
             self.protocol.read(&line, &mut self.progress)?;
         }
-        if self.progress.asks.len() > limits::WAITING_CALLS {
+        if self.progress.asks.len() + self.progress.begun.len() > limits::WAITING_CALLS {
             return Err(Trouble::new(
                 Cause::Refused,
                 format!("it made over {} calls at once", limits::WAITING_CALLS),

@@ -15,7 +15,7 @@ use cos_engine::{
 
 use crate::limits;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Trouble {
     pub cause: Cause,
     /// The CLI's own words, or ours.
@@ -37,8 +37,11 @@ pub enum Cause {
     Offline,
     SessionGone,
     Refused,
-    /// It used a tool of its own that we had not allowed, or could have.
+    /// It used a tool of its own that we had not allowed.
     Unbrokered,
+    /// These two would let it, so it was given no message.
+    Unconfined,
+    OwnRules,
     Broke,
 }
 
@@ -121,8 +124,18 @@ impl Trouble {
             Cause::Overload => (Overloaded, "found its service busy or failing. Try again in a while."),
             Cause::Offline => (Unreachable, "cannot reach its service. Check the network."),
             Cause::Refused => (Rejected, "refused the request. Check the model's name."),
-            Cause::Unbrokered => (Rejected, "was stopped, because it went past the broker."),
-            Cause::SessionGone | Cause::Broke => (Broken, "failed while replying. Try again."),
+            Cause::Unbrokered => {
+                (Unbrokered, "was stopped, because it went past the broker. Check what came of that.")
+            }
+            Cause::Unconfined => {
+                (Unavailable, "was not asked, because it could act without leave. Check its configuration.")
+            }
+            Cause::OwnRules => (
+                Unavailable,
+                "takes no workspace while a rule of its own may allow a command, which would run unasked and \
+                 outside its sandbox. Move that file away, or give Codex another CODEX_HOME in `command`.",
+            ),
+            Cause::SessionGone | Cause::Broke => (Broken, "failed while replying."),
         };
         let detail: String = one_line(&self.detail).chars().take(limits::QUOTE_CHARS).collect();
         let detail = if detail.is_empty() { detail } else { format!(" ({detail})") };

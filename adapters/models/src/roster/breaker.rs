@@ -75,7 +75,7 @@ impl Breaker {
             // It may have been about that one request.
             Rejected if !is_certain => return,
             _ if error.retry_after == Some(Duration::ZERO) => return,
-            RateLimited | Rejected | Unavailable => true,
+            RateLimited | Rejected | Unavailable | Unbrokered => true,
             Unreachable | Broken | Overloaded | OutOfCredit | BadKey => false,
         };
         let before = if is_own { self.of_models.get(model).copied() } else { self.outage };

@@ -62,12 +62,17 @@ impl Tickets {
 
     async fn pages(&self, path: &[&str], status: &str) -> Result<Vec<Value>, Refusal> {
         let read = async {
-            let mut all = Vec::new();
+            // A dashboard may cap its pages below ours, and one that has no pages repeats its only one.
+            let (mut all, mut full) = (Vec::new(), 1);
             while all.len() <= limits::ITEMS {
                 let [limit, offset] = [limits::PAGE_ITEMS, all.len()].map(|number| number.to_string());
                 let query = [("limit", limit.as_str()), ("offset", &offset), ("status", status)];
                 let page = items(self.dashboard.get(path, &query).await?)?;
-                let is_last = page.len() < limits::PAGE_ITEMS;
+                if page.first() == all.first() {
+                    return Ok(all);
+                }
+                let is_last = page.len() < full;
+                full = page.len();
                 all.extend(page);
                 if is_last {
                     return Ok(all);

@@ -32,7 +32,7 @@ impl Tickets {
             Ok(after) => json!({ "status": after.status, "assignee": after.assignee }),
             Err(why) => json!({ "unavailable": why.to_string() }),
         };
-        let result = json!({ "claimed": true, "ticket": before.name, "board": board });
+        let result = json!({ "accepted": true, "claimed": has_moved, "ticket": before.name, "board": board });
         outside(if has_moved { Outcome::Confirmed } else { Outcome::Reported }, result)
     }
 

@@ -1,5 +1,6 @@
 //! The agent CLIs, as stand-ins. None is ever found on the `PATH`.
 
+mod codex;
 mod ordinary;
 mod workspaces;
 
@@ -45,10 +46,18 @@ impl Desk {
         self.home.run(&[&["--json", "ask"], options, &[&steps(script)]].concat()).object()
     }
 
+    fn allow_fallback(&self) {
+        let config = fs::read_to_string(self.home.path("config.toml")).unwrap();
+        self.home.configure(|_| config.replace("fallback = []", "fallback = [\"test/stand-in\"]"));
+    }
+
     fn file(&self, name: &str) -> Option<String> {
         fs::read_to_string(self.shop.join(name)).ok()
     }
 }
+
+const ASK: &[&str] = &["--workspace", "shop"];
+const EDIT: &[&str] = &["--workspace", "shop", "--mode", "edit"];
 
 fn sms() -> Value {
     json!(["call", "phone_send_sms", { "to": "+15550100", "text": "Late" }])

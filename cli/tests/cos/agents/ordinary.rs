@@ -77,7 +77,7 @@ fn its_own_tools_are_refused_or_stop_it_and_what_it_did_is_on_record() {
     let turn = desk.ask(&[], json!([["write", target, "x"]]));
     assert_says(&turn, "reply", "Use only the tools of cos.");
     assert!(!target.exists());
-    assert_says(&desk.ask(&[], json!([["sneak", "a"]])), "error", "used its tool Write without asking");
+    assert_says(&desk.ask(&[], json!([["sneak", "a"]])), "error", "without asking, it used its tool Write {");
 
     assert_says(&Desk::new("codex").ask(&[], json!([["look", "ls -a"]])), "error", "ls -a");
 
@@ -90,6 +90,22 @@ fn its_own_tools_are_refused_or_stop_it_and_what_it_did_is_on_record() {
     assert_says(&desk.ask(&[], json!([["read", desk.shop]])), "error", "went past the broker");
     assert_says(&desk.ask(&[], json!([["run", "sleep 60"]])), "error", "shellToolCall");
     desk.agent.wait_until_gone();
+}
+
+#[test]
+fn no_fallback_and_no_summary_hides_that_an_agent_went_past_the_broker() {
+    for (cli, step) in [("claude", "sneak"), ("codex", "look"), ("cursor", "run")] {
+        let desk = Desk::new(cli);
+        desk.allow_fallback();
+        let turn = desk.ask(&[], json!([[step, "true"]]));
+        assert_says(&turn, "error", "went past the broker");
+        assert!(turn["state"] == "failed" && desk.home.model.requests().is_empty(), "{turn:#}");
+        let audit = desk.home.run(&["audit", "--turn", "1"]).succeeded().stdout;
+        assert!(
+            audit.contains("UNKNOWN what that changed") && !audit.contains("nothing was sent"),
+            "{audit}"
+        );
+    }
 }
 
 #[test]

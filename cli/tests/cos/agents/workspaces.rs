@@ -4,8 +4,6 @@ use super::*;
 use crate::glasses::App;
 
 const CLIS: [&str; 2] = ["claude", "codex"];
-const ASK: &[&str] = &["--workspace", "shop"];
-const EDIT: &[&str] = &["--workspace", "shop", "--mode", "edit"];
 
 fn tools(turn: &Value) -> Vec<&str> {
     turn["receipts"].as_array().unwrap().iter().map(|receipt| receipt["tool"].as_str().unwrap()).collect()
@@ -92,14 +90,91 @@ fn the_agent_keeps_its_session_across_restarts_until_it_is_lost_or_a_turn_is_for
         assert!(say("As in message 1", 3).1.contains("marzipan"));
         agent.lose_sessions();
         assert!(say("toffee", 1).1.contains("marzipan"));
-        let (fourth, _) = say("fudge", 2);
+        say("fudge", 2);
 
-        for turn in [&first, &fourth] {
-            home.json(&["forget", "--turn", turn_id(turn), "--yes"]);
-        }
+        // It is from before this session, which was only told of it.
+        home.json(&["forget", "--turn", turn_id(&first), "--yes"]);
         let (_, told) = say("praline", 1);
-        assert!(told.contains("toffee") && !told.contains("marzipan") && !told.contains("fudge"), "{told}");
+        assert!(told.contains("fudge") && !told.contains("marzipan"), "{told}");
+        say("truffle", 2);
     }
+}
+
+#[test]
+fn a_turn_that_waits_while_another_is_forgotten_goes_on_in_a_new_session() {
+    let desk = Desk::new("claude");
+    let Desk { home, agent, .. } = &desk;
+    let first = home.json(&["ask", "--workspace", "shop", "marzipan"]);
+    let turn = desk.ask(EDIT, json!([["run", "echo a >>new.txt"]]));
+    home.json(&["forget", "--turn", turn_id(&first), "--yes"]);
+
+    let turn = answer(home, &["approve"], &turn);
+    assert!(!agent.starts().pop().unwrap().arguments.concat().contains("--resume"));
+    assert_eq!(statuses(&answer(home, &["approve"], &turn)), ["failed", "reported"]);
+    assert_eq!(desk.file("new.txt").unwrap(), "a\n");
+}
+
+#[test]
+fn an_approval_holds_while_a_resumed_agent_reads_first() {
+    let desk = Desk::new("claude");
+    fs::write(desk.shop.join("stock.txt"), "3").unwrap();
+    let turn = desk.ask(EDIT, json!([["write", "stock.txt", "4"]]));
+    desk.agent.read_first();
+    let turn = answer(&desk.home, &["approve"], &turn);
+    assert_eq!(
+        (statuses(&turn), desk.file("stock.txt").unwrap()),
+        (vec!["reported"], "4".into()),
+        "{turn:#}"
+    );
+    let detail = turn["receipts"][0]["detail"].as_str().unwrap();
+    assert!(detail.contains("first made this call: workspace.read") && !detail.contains("price"), "{detail}");
+}
+
+#[test]
+fn what_a_command_left_in_the_background_ends_with_a_cancel_a_kill_or_the_agents_death() {
+    let desk = Desk::new("claude");
+    let (home, server) = (&desk.home, desk.home.serve());
+    let start = || {
+        let family = Family::default();
+        fs::write(desk.shop.join("family.sh"), family.command()).unwrap();
+        let turn =
+            desk.ask(EDIT, json!([["run", "sh family.sh >/dev/null 2>&1 &"], ["run", "kill -9 $PPID"]]));
+        let turn = answer(home, &["approve"], &turn);
+        family.wait_until_running();
+        (family, turn)
+    };
+    let (family, turn) = start();
+    home.run(&["cancel", turn_id(&turn)]);
+    family.wait_until_ended();
+
+    let (family, turn) = start();
+    assert_eq!(answer(home, &["approve"], &turn)["gates"][0]["kind"], "unknown_outcome");
+    family.wait_until_ended();
+
+    let (family, _) = start();
+    server.kill();
+    family.wait_until_ended();
+}
+
+#[test]
+fn the_glasses_keep_a_workspaces_conversation_apart_from_their_own() {
+    let desk = Desk::new("claude");
+    let (home, server) = (&desk.home, desk.home.serve());
+    let app = App::of(home, &server);
+    home.json(&["ask", "--workspace", "shop", "One"]);
+    let job = app.ask("In workspace shop, two", json!({}));
+    assert_says(&job, "response", "Message 2 of");
+    for session in [&job["sessionId"], &json!("chat")] {
+        app.ask("My doctor said marzipan", json!({ "sessionId": session }));
+    }
+    assert_says(
+        &app.ask("In work space shop, three", json!({ "sessionId": "chat" })),
+        "response",
+        "Message 3 of",
+    );
+
+    let refusal = app.post("/api/query", &json!({ "query": "Edit workspace shap: four" })).json(404);
+    assert!(refusal.to_string().contains("are: shop"), "{refusal}");
 }
 
 #[test]
@@ -165,8 +240,7 @@ fn a_long_task_goes_on_under_a_rule_and_never_with_another_provider() {
     assert_eq!((&turn["state"], statuses(&turn)), (&json!("completed"), vec!["reported"; 23]), "{turn:#}");
 
     let desk = Desk::new("claude");
-    let config = fs::read_to_string(desk.home.path("config.toml")).unwrap();
-    desk.home.configure(|_| config.replace("fallback = []", "fallback = [\"test/stand-in\"]"));
+    desk.allow_fallback();
     desk.agent.fail("limit");
     assert_says(&desk.ask(ASK, json!([])), "error", "plan's limit");
     assert!(desk.home.model.requests().is_empty());

@@ -9,6 +9,7 @@ use cos_engine::{
     journal::Journal,
     refusal::{Error, Refusal},
     turn::Turn,
+    workspace::is_conversation,
 };
 use futures::StreamExt;
 use serde::Deserialize;
@@ -77,17 +78,22 @@ impl Asking {
         let names = self.attachment_ids.iter().flatten().chain(refs);
         let attachments = names.map(|name| media::id(name)).collect::<Reply<Vec<_>>>()?;
         let text = self.text(!attachments.is_empty())?;
-        let conversation = self
-            .session_id
-            .filter(|it| !it.trim().is_empty())
-            .unwrap_or_else(|| new_session(runtime, caller, job));
+        let known = runtime.workspaces(caller).unwrap_or_default();
         let wish = workspaces::Wish {
             words: &text,
             workspace: self.workspace,
             slot: self.model.as_deref(),
             execution_mode: self.cursor_execution_mode.as_deref(),
         };
-        let (workspace, mode) = wish.destination(runtime.workspaces(caller).unwrap_or_default());
+        let (workspace, mode) = wish.destination(known);
+        // The app has one session for all its queries. A workspace's agent is not to hear the others.
+        let is_ordinary = |session: &String| {
+            !session.trim().is_empty() && !known.iter().any(|it| is_conversation(session, &it.name))
+        };
+        let conversation = match self.session_id.filter(is_ordinary) {
+            _ if !workspace.is_empty() => String::new(),
+            session => session.unwrap_or_else(|| new_session(runtime, caller, job)),
+        };
         let names_model = |slot: &String| workspace.is_empty() && runtime.knows_model(slot);
         let model = self.model.clone().filter(names_model).unwrap_or_default();
         let submit = Submit { text, conversation, model, workspace, mode, attachments, ..Submit::default() };

@@ -15,7 +15,7 @@ impl Wish<'_> {
     pub fn destination(self, known: &[Workspace]) -> (String, Mode) {
         let spoken = spoken(self.words, known);
         let of_slot = known.iter().find(|it| it.slots.iter().any(|slot| Some(slot.as_str()) == self.slot));
-        let found = spoken.map(|(workspace, _)| workspace).or(of_slot).map(|it| it.name.clone());
+        let found = spoken.as_ref().map(|(name, _)| name).or(of_slot.map(|it| &it.name)).cloned();
         let Some(name) = self.workspace.filter(|name| !name.trim().is_empty()).or(found) else {
             return (String::new(), Mode::Ask);
         };
@@ -25,7 +25,8 @@ impl Wish<'_> {
 }
 
 /// "In workspace shop, …", "Ask workspace shop …" or "Edit workspace shop: …", however it was punctuated.
-fn spoken<'a>(words: &str, known: &'a [Workspace]) -> Option<(&'a Workspace, Option<Mode>)> {
+/// A name that is not known is given as it was heard, so that the refusal can list those that are.
+fn spoken(words: &str, known: &[Workspace]) -> Option<(String, Option<Mode>)> {
     let mut words = plain_words(words);
     let mode = match words.next()?.as_str() {
         "in" => None,
@@ -33,12 +34,14 @@ fn spoken<'a>(words: &str, known: &'a [Workspace]) -> Option<(&'a Workspace, Opt
         "edit" => Some(Mode::Edit),
         _ => return None,
     };
-    words.next().filter(|word| word == "workspace")?;
+    let noun = words.next().filter(|_| !known.is_empty())?;
+    (noun == "workspace" || (noun == "work" && words.next()? == "space")).then_some(())?;
     let is_named = |workspace: &&Workspace| {
         let mut rest = words.clone();
         plain_words(&workspace.name).all(|part| rest.next() == Some(part))
     };
-    Some((known.iter().filter(is_named).max_by_key(|workspace| workspace.name.len())?, mode))
+    let named = known.iter().filter(is_named).max_by_key(|workspace| workspace.name.len());
+    Some((named.map(|it| it.name.clone()).or_else(|| words.next())?, mode))
 }
 
 fn plain_words(text: &str) -> impl Iterator<Item = String> + Clone {
@@ -66,6 +69,8 @@ mod tests {
         check("Ask workspace shop why", None, Some("agent"), ("shop", Mode::Ask));
         check("Edit the readme", Some("opus"), None, ("shop", Mode::Ask));
         check("Edit the readme", Some("opus"), Some("agent"), ("shop", Mode::Edit));
-        check("Edit workspace shopping list", Some("sonnet"), Some("agent"), ("", Mode::Ask));
+        check("Edit workspace shopping list", Some("sonnet"), Some("agent"), ("shopping", Mode::Edit));
+        check("In work space shop, why?", None, None, ("shop", Mode::Ask));
+        check("In work today, what is due?", None, Some("agent"), ("", Mode::Ask));
     }
 }
