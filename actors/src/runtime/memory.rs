@@ -29,9 +29,17 @@ impl Runtime {
     /// Why a gate asks, and whom its call would reach. The names are looked up from the arguments, so the model
     /// has no say in them.
     pub fn gate_reason(&self, gate: &Gate, turn: &Turn) -> String {
-        let asked = self.core.ports.memory.as_ref().zip(gate.arguments_in(turn));
-        let recipients = asked.map(|(memory, arguments)| memory.recipients(&arguments)).unwrap_or_default();
+        let recipients = gate.arguments_in(turn).map(|it| self.recipients(&it)).unwrap_or_default();
         [gate.reason(turn.tainted)].into_iter().chain(recipients).collect::<Vec<_>>().join("\n")
+    }
+
+    /// A turn's last word, in which a gate names whom its call would reach, as its card does.
+    pub fn last_word(&self, turn: &Turn) -> Option<String> {
+        turn.last_word_naming(&|arguments| self.recipients(arguments))
+    }
+
+    fn recipients(&self, arguments: &str) -> Vec<String> {
+        self.core.ports.memory.as_ref().map(|memory| memory.recipients(arguments)).unwrap_or_default()
     }
 }
 

@@ -12,6 +12,7 @@ use cos_engine::{
     redact::Redactor,
 };
 use serde::de::DeserializeOwned;
+use tokio::task::spawn_blocking;
 
 use crate::{
     board::{self, BoardConfig, Tickets},
@@ -27,6 +28,8 @@ use crate::{
 pub struct BuiltinConfig {
     /// It is never created here.
     pub notes: PathBuf,
+    /// Its persona, skills and lanes may be links into the notes.
+    pub home: PathBuf,
     pub files: FilesConfig,
     pub web: Option<WebConfig>,
     pub shell: Option<ShellConfig>,
@@ -70,7 +73,7 @@ impl Builtin {
     /// It touches neither the disk nor the network.
     pub fn new(config: BuiltinConfig, redactor: &Redactor) -> Self {
         let board = config.board.map(|board| Arc::new(Tickets::new(board, redactor)));
-        let entries = folders::entries(config.notes, config.files, redactor)
+        let entries = folders::entries(config.notes, config.home, config.files, redactor)
             .chain(board::entries(board.as_ref()))
             .chain(web::entries(config.web, redactor))
             .chain(calendar::entries(config.calendars))
@@ -106,8 +109,13 @@ impl Builtin {
     }
 
     /// Nothing if no such tool is on.
-    pub(crate) async fn call(&self, name: &ToolName, call: Call) -> Option<ToolOutcome> {
+    pub(crate) async fn call(&self, name: &ToolName, mut call: Call) -> Option<ToolOutcome> {
         let entry = self.entries.iter().find(|entry| entry.tool.name == *name)?;
+        // A program's words must not pass for the owner's once they are in a file.
+        if let Some(library) = self.library.clone().filter(|_| entry.tool.traits.class != Class::Read) {
+            let turn = call.id.turn;
+            call.tainted |= spawn_blocking(move || library.is_a_programs(turn)).await.unwrap_or(true);
+        }
         Some(entry.runner.as_ref().ok()?.run(call).await)
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     client::Client,
     home::Home,
     session::Session,
-    show::{Out, given},
+    show::{Out, given, memory::outside_text},
 };
 
 #[derive(Args)]
@@ -62,9 +62,13 @@ impl Tasks {
                     "kind": if task.waiting_on.is_some() { "waiting" } else { "mine" },
                     "waiting_on": task.waiting_on.as_deref().and_then(given),
                     "source": task.source, "line": task.line, "tainted": task.tainted,
+                    "already_done": task.already_done,
                 })
             };
             out.print(json, || line(task))?;
+            if task.already_done {
+                aside!("That task was done already, so nothing was changed.");
+            }
         }
         if tasks.is_empty() {
             aside!("No tasks.");
@@ -105,11 +109,12 @@ fn line(task: &v1::Task) -> String {
         .map(|who| given(who).map_or(", waiting".into(), |who| format!(", waiting on {who}")));
     let mark = if task.done { 'x' } else { ' ' };
     format!(
-        "[{mark}] {:10}  {}{}  ({}:{})",
+        "[{mark}] {:10}  {}{}  ({}:{}{})",
         task.due,
         task.text,
         who.unwrap_or_default(),
         task.source,
-        task.line
+        task.line,
+        outside_text(task.tainted)
     )
 }

@@ -54,7 +54,15 @@ impl Config {
     pub fn builtin(&self, secrets: &mut Vec<String>) -> Result<BuiltinConfig> {
         let (web, files, shell) = (self.web(secrets)?, self.files()?, self.shell()?);
         let calendars = self.calendars(secrets)?.map(Into::into);
-        Ok(BuiltinConfig { notes: self.notes()?, board: self.board(secrets)?, files, web, shell, calendars })
+        Ok(BuiltinConfig {
+            notes: self.notes()?,
+            home: self.home_folder().into(),
+            board: self.board(secrets)?,
+            files,
+            web,
+            shell,
+            calendars,
+        })
     }
 
     /// Whether built-in tools that are switched on go by this name.

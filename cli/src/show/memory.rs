@@ -19,7 +19,12 @@ pub fn json(hit: &Hit) -> Value {
     })
 }
 
+pub fn outside_text(is_tainted: bool) -> &'static str {
+    if is_tainted { ", outside text" } else { "" }
+}
+
 pub fn heading(hit: &Hit) -> String {
-    let parts = [&hit.source, &hit.title, &format!("({}, {})", hit.r#type, hit.date)];
+    let parts =
+        [&hit.source, &hit.title, &format!("({}, {}{})", hit.r#type, hit.date, outside_text(hit.tainted))];
     Vec::from_iter(parts.into_iter().filter_map(|part| given(part))).join("  ")
 }

@@ -26,7 +26,7 @@ pub trait Memory: Send + Sync {
     fn add_task(&self, task: &NewTask) -> Result<Task, Refusal>;
 
     /// Ticks the one task that has these words. `source` is a path, with or without `:line`.
-    fn finish_task(&self, words: &str, source: Option<&str>) -> Result<Task, Refusal>;
+    fn finish_task(&self, words: &str, source: Option<&str>) -> Result<Ticked, Refusal>;
 
     /// Those whom a name, a number or an address may mean. Everybody, if it is empty.
     fn people(&self, name: &str) -> Result<Vec<Person>, Refusal>;
@@ -133,6 +133,13 @@ pub struct Task {
     pub source: String,
     pub line: usize,
     pub tainted: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ticked {
+    pub task: Task,
+    /// Nothing was changed.
+    pub was_done: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]

@@ -28,6 +28,11 @@ impl Turn {
 
     /// Its reply, what it waits for, or why there is no reply. Nothing while it runs.
     pub fn last_word(&self) -> Option<String> {
+        self.last_word_naming(&|_| Vec::new())
+    }
+
+    /// `recipients` gives the sentences that say whom a gated call's arguments would reach.
+    pub fn last_word_naming(&self, recipients: &dyn Fn(&str) -> Vec<String>) -> Option<String> {
         let error = self.ended.as_ref().and_then(|ended| ended.error.as_ref());
         Some(match self.state() {
             State::Accepted | State::Running => return None,
@@ -39,13 +44,15 @@ impl Turn {
             State::Waiting if self.awaits_resume() => {
                 "This request waits until `cos resume` lets it go on.".into()
             }
-            State::Waiting => self.gated_calls().filter_map(request).collect::<Vec<_>>().join("\n\n"),
+            State::Waiting => {
+                Vec::from_iter(self.gated_calls().filter_map(|it| request(it, recipients))).join("\n\n")
+            }
         })
     }
 }
 
 /// It gives all the arguments, since a yes approves all of them.
-fn request((gate, call): (GateId, &Call)) -> Option<String> {
+fn request((gate, call): (GateId, &Call), recipients: &dyn Fn(&str) -> Vec<String>) -> Option<String> {
     let (tool, arguments, code) = (&call.action()?.tool, call.arguments.as_deref()?, gate.code());
     if *tool == QUESTION_TOOL {
         return serde_json::from_str::<Value>(arguments).ok()?["question"].as_str().map(String::from);
@@ -55,5 +62,6 @@ fn request((gate, call): (GateId, &Call)) -> Option<String> {
         true => ("was cut off, and may or may not have taken effect", "Try it again?"),
         false => ("has not run yet, and needs your approval", "Go ahead?"),
     };
-    Some(format!("{tool} {state}:\n\n    {arguments}\n\n{question} Say yes or no (code {code})."))
+    let whom = String::from_iter(recipients(arguments).iter().map(|sentence| format!("\n    {sentence}")));
+    Some(format!("{tool} {state}:\n\n    {arguments}{whom}\n\n{question} Say yes or no (code {code})."))
 }

@@ -70,7 +70,7 @@ impl Memory for Grpc {
         self.ask(request, |memory, asked| {
             memory
                 .finish_task(&asked.words, Some(asked.source.as_str()).filter(|it| !it.is_empty()))
-                .map(task)
+                .map(|ticked| v1::Task { already_done: ticked.was_done, ..task(ticked.task) })
         })
         .await
     }
@@ -156,6 +156,7 @@ fn task(Task { text, is_done, due, waiting_on, source, line, tainted }: Task) ->
         waiting_on,
         source,
         line: line as u32,
+        already_done: false,
         tainted,
     }
 }

@@ -36,6 +36,8 @@ pub enum FolderError {
     OtherGrant,
     #[error("That file is a hard link, which may lead outside the folder. The owner can copy it instead.")]
     HardLink,
+    #[error("It is a link, and links are not followed. Move what it leads to here.")]
+    Link,
     #[error("There is no such file or folder. List or search to find it.")]
     NotFound,
     #[error("That file exists. Change it, or choose another path.")]

@@ -39,13 +39,22 @@ pub struct Writer {
 }
 
 enum Kind<'a> {
-    Notes,
+    /// With where it is, and where the home is.
+    Notes(PathBuf, Option<PathBuf>),
     Granted(&'a Grant, Fence),
 }
 
 impl<'a> Folder<'a> {
     pub fn of_notes(root: &Path, writer: Writer) -> Result<Self, FolderError> {
-        Ok(Self { root: open(root, "notes".into())?, kind: Kind::Notes, writer })
+        Ok(Self { root: open(root, "notes".into())?, kind: Kind::Notes(root.into(), None), writer })
+    }
+
+    /// Whatever the home's persona, skills and lanes link to is then not written either.
+    pub fn with_home(mut self, path: &Path) -> Self {
+        if let Kind::Notes(_, home) = &mut self.kind {
+            *home = Some(path.into());
+        }
+        self
     }
 
     pub fn granted(grant: &'a Grant, files: &FilesConfig, writer: Writer) -> Result<Self, FolderError> {
@@ -60,14 +69,14 @@ impl<'a> Folder<'a> {
     /// A path as a model is shown it, and gives it back.
     pub fn shown(&self, path: &Path) -> String {
         match &self.kind {
-            Kind::Notes => path::shown(path),
+            Kind::Notes(..) => path::shown(path),
             Kind::Granted(grant, _) => format!("{}/{}", grant.name, path::shown(path)),
         }
     }
 
     /// Whether these tools work on a file of this name.
     pub fn takes(&self, path: &Path) -> bool {
-        !matches!(self.kind, Kind::Notes) || is_markdown(path)
+        !matches!(self.kind, Kind::Notes(..)) || is_markdown(path)
     }
 
     pub fn resolve(&self, given: &str) -> Result<PathBuf, FolderError> {
@@ -89,7 +98,7 @@ impl<'a> Folder<'a> {
 
     pub fn admit(&self, entry: &DirEntry) -> Result<(), FolderError> {
         match &self.kind {
-            Kind::Notes => Ok(()),
+            Kind::Notes(..) => Ok(()),
             Kind::Granted(_, fence) => fence.check(&entry.metadata()?),
         }
     }
@@ -179,8 +188,10 @@ impl<'a> Folder<'a> {
 
     fn resolve_writable(&self, given: &str) -> Result<PathBuf, FolderError> {
         let path = self.resolve_file(given)?;
-        match self.kind {
-            Kind::Notes if steers_the_assistant(&self.root, given, &path) => Err(FolderError::Protected),
+        match &self.kind {
+            Kind::Notes(root, home) if steers_the_assistant(root, home.as_deref(), given, &path) => {
+                Err(FolderError::Protected)
+            }
             Kind::Granted(Grant { writable: false, .. }, _) => Err(FolderError::NotWritable),
             _ => Ok(path),
         }

@@ -46,7 +46,7 @@ use crate::{
 
 /// Which folders a set of tools works on.
 enum Rules {
-    Notes(PathBuf),
+    Notes { root: PathBuf, home: PathBuf },
     Files(FilesConfig),
 }
 
@@ -71,7 +71,12 @@ struct Job {
     call: Call,
 }
 
-pub fn entries(notes: PathBuf, files: FilesConfig, redactor: &Redactor) -> impl Iterator<Item = Entry> {
+pub fn entries(
+    notes: PathBuf,
+    home: PathBuf,
+    files: FilesConfig,
+    redactor: &Redactor,
+) -> impl Iterator<Item = Entry> {
     let writing = Arc::default();
     let entry = |source, rules: &Arc<Rules>, (name, class, description, parameters, work): Row| {
         let runner: Switch = match rules.why_off(class) {
@@ -84,7 +89,7 @@ pub fn entries(notes: PathBuf, files: FilesConfig, redactor: &Redactor) -> impl 
         Entry::new(ToolName::new(source, name), class, &description, parameters, runner)
     };
     let file_rows = files::rows(&files);
-    let (notes, files) = (Arc::new(Rules::Notes(notes)), Arc::new(Rules::Files(files)));
+    let (notes, files) = (Arc::new(Rules::Notes { root: notes, home }), Arc::new(Rules::Files(files)));
     let on_notes = notes::rows().map(|row| entry(notes::SOURCE, &notes, row));
     on_notes.into_iter().chain(file_rows.map(|row| entry("files", &files, row)))
 }
@@ -92,7 +97,7 @@ pub fn entries(notes: PathBuf, files: FilesConfig, redactor: &Redactor) -> impl 
 impl Rules {
     fn why_off(&self, class: Class) -> Option<&'static str> {
         match self {
-            Self::Notes(_) => None,
+            Self::Notes { .. } => None,
             Self::Files(files) => files.why_off(class),
         }
     }
@@ -130,7 +135,7 @@ impl Job {
     fn locate<'a>(&self, given: &'a str) -> Result<(Folder<'_>, &'a str), FolderError> {
         let writer = Writer { id: self.call.id.to_string(), tainted: self.call.tainted };
         match &*self.rules {
-            Rules::Notes(root) => Ok((Folder::of_notes(root, writer)?, given)),
+            Rules::Notes { root, home } => Ok((Folder::of_notes(root, writer)?.with_home(home), given)),
             Rules::Files(files) => {
                 let (grant, inside) = files.locate(given)?;
                 Ok((Folder::granted(grant, files, writer)?, inside))

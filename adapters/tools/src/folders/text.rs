@@ -54,6 +54,12 @@ impl Text {
         Self::from(self.stored.clone() + &self.with_own_line_ends(&lines))
     }
 
+    /// What to store so that `addition`, with its line end, comes before a line. Lines count from 1.
+    pub fn inserted(&self, number: usize, addition: &str) -> Self {
+        let addition = self.with_own_line_ends(&plain(addition));
+        self.with_line(number, |line| format!("{addition}{line}"))
+    }
+
     /// What to store so that `new` takes the place of `old`. Other lines keep their very bytes.
     pub fn edited(&self, old: &str, new: &str) -> Result<Self, FolderError> {
         let (text, old) = (self.plain(), plain(old));

@@ -44,6 +44,8 @@ impl Job {
         let (top, folder) = (folder.resolve(inside)?, Rc::new(folder));
         let is_whole = folder.walk(&top, &|path| folder.takes(path), &mut |path, file| match file {
             Ok(_) => found.push(Found { shown: folder.shown(&path), folder: folder.clone(), path }),
+            // Its target is listed, or out of bounds.
+            Err(FolderError::Link) => {}
             Err(error) => skipped.add(&folder, &path, &error),
         })?;
         if !is_whole {
@@ -55,7 +57,7 @@ impl Job {
 
 impl Folder<'_> {
     /// Shows `visit` each wanted file under `top`, and whatever cannot be entered. False if there are too many.
-    /// Links are passed over: their targets are listed, or out of bounds.
+    /// A link is shown as an error, and not followed.
     pub fn walk(
         &self,
         top: &Path,
@@ -80,6 +82,10 @@ impl Folder<'_> {
                 let entry = entry?;
                 let (name, kind) = (entry.file_name(), entry.file_type()?);
                 let path = parent.join(&name);
+                if kind.is_symlink() && !is_hidden(&name) {
+                    visit(path, Err(FolderError::Link));
+                    continue;
+                }
                 if is_hidden(&name) || !(kind.is_dir() || (kind.is_file() && is_wanted(&path))) {
                     continue;
                 }

@@ -11,7 +11,7 @@ use cos_engine::{
 use super::index::{Entry, Index};
 
 /// Raise it when an entry's form changes, or how one is made from its source.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
 
 pub struct Cache<'a> {
     pub log: &'a Log,

@@ -36,7 +36,7 @@ use cos_engine::{
     log::{Log, LogError},
     ports::memory::{
         Embedder, Findings, Memory, NewTask, Note, Overview, Person, Query, Skill, Surroundings, Task,
-        TaskQuery,
+        TaskQuery, Ticked,
     },
     prompt::Outfit,
     refusal::Refusal,
@@ -185,6 +185,7 @@ impl Library {
 
     fn folder(&self, tainted: bool) -> Result<Folder<'static>, FolderError> {
         Folder::of_notes(&self.config.notes, Writer { id: "memory".into(), tainted })
+            .map(|folder| folder.with_home(&self.config.home))
     }
 
     /// Without credentials, and with whether it is outside text. Nothing if it has gone.
@@ -276,7 +277,7 @@ impl Memory for Library {
         self.write_task(task)
     }
 
-    fn finish_task(&self, words: &str, source: Option<&str>) -> Result<Task, Refusal> {
+    fn finish_task(&self, words: &str, source: Option<&str>) -> Result<Ticked, Refusal> {
         self.tick(words, source)
     }
 

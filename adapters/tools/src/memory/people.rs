@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Library, State,
-    parse::person::{is_email, is_phone, is_same_address},
+    parse::person::{has_country, is_email, is_phone, is_same_address},
     words,
 };
 use crate::limits::memory::{CANDIDATES, SPOKEN_NAMES};
@@ -96,19 +96,28 @@ impl Library {
         let (arguments, mut found) = (serde_json::from_str(arguments).unwrap_or_default(), Vec::new());
         addresses_in("", &arguments, &mut found);
         let Some(book) = (!found.is_empty()).then(|| self.last_book()) else { return Vec::new() };
-        let describe = |&(key, address): &(&str, &str)| {
+        let describe = |(key, address): &(&str, String)| {
             let holder = |(person, known): (&Person, &Address)| {
                 let doubt = if person.tainted { ", which may repeat outside text" } else { "" };
-                let [name, known, sources] =
-                    [&person.name, &described(known), &person.sources.join(", ")].map(|it| self.line(it));
-                format!("{name}, {known} (in {sources}{doubt})")
+                let [name, stored, sources, given] =
+                    [&person.name, &described(known), &person.sources.join(", "), address]
+                        .map(|it| self.line(it));
+                let whose = format!("{name}, {stored} (in {sources}{doubt})");
+                match [address, &known.value].map(|it| is_email(it) || has_country(it)) {
+                    [true, false] => format!("{given} may be {whose}, but your contact has no country code"),
+                    [false, true] => format!("{given}, which has no country code, may be {whose}"),
+                    _ => whose,
+                }
             };
             let holders = Vec::from_iter(book.holders(address).take(CANDIDATES).map(holder));
-            let is_recipient = RECIPIENT_KEYS.split(' ').any(|it| it.eq_ignore_ascii_case(key));
+            let stranger = match is_phone(address) || is_email(address) {
+                true => "is not among your contacts",
+                false => "is not the number or address of any contact",
+            };
             match holders.join(", or ") {
                 holders if !holders.is_empty() => Some(format!("{}: {holders}.", self.line(key))),
-                _ => (is_recipient && !book.people.is_empty())
-                    .then(|| format!("{key}: {} is not among your contacts.", self.line(address))),
+                _ => (is_recipient(key) && !book.people.is_empty())
+                    .then(|| format!("{key}: {} {stranger}.", self.line(address))),
             }
         };
         let (shown, rest) = found.split_at(found.len().min(CANDIDATES));
@@ -128,8 +137,13 @@ pub fn described(Address { value, label }: &Address) -> String {
     format!("{label} {value}").trim_start().into()
 }
 
-/// Only whole values, or lists of them: a number in a message's text is not where it goes.
-fn addresses_in<'a>(key: &'a str, value: &'a Value, found: &mut Vec<(&'a str, &'a str)>) {
+fn is_recipient(key: &str) -> bool {
+    RECIPIENT_KEYS.split(' ').any(|it| it.eq_ignore_ascii_case(key))
+}
+
+/// Whatever is given as a recipient. Elsewhere only whole values, or lists of them: a number in a message's text is
+/// not where it goes.
+fn addresses_in<'a>(key: &'a str, value: &'a Value, found: &mut Vec<(&'a str, String)>) {
     match value {
         Value::Object(fields) => fields.iter().for_each(|(key, value)| addresses_in(key, value, found)),
         Value::Array(items) => items.iter().for_each(|item| addresses_in(key, item, found)),
@@ -137,11 +151,18 @@ fn addresses_in<'a>(key: &'a str, value: &'a Value, found: &mut Vec<(&'a str, &'
             let bare = |part: &'a str| {
                 let part = part.trim();
                 let part = part.strip_suffix('>').and_then(|it| it.rsplit_once('<')).map_or(part, |it| it.1);
-                Some(part.trim_start_matches("tel:").trim_start_matches("mailto:"))
-                    .filter(|it| is_phone(it) || is_email(it))
+                ["tel:", "sms:", "mailto:"]
+                    .into_iter()
+                    .fold(part, |part, scheme| part.trim_start_matches(scheme))
             };
-            let parts: Option<Vec<_>> = text.split([',', ';']).map(bare).collect();
-            found.extend(parts.into_iter().flatten().map(|address| (key, address)));
+            let parts = Vec::from_iter(text.split([',', ';']).map(bare).filter(|part| !part.is_empty()));
+            if is_recipient(key) || parts.iter().all(|part| is_phone(part) || is_email(part)) {
+                found.extend(parts.into_iter().map(|address| (key, address.into())));
+            }
+        }
+        // `number` is as likely an issue's.
+        Value::Number(number) if is_recipient(key) && key != "number" => {
+            found.push((key, number.to_string()))
         }
         _ => {}
     }

@@ -21,7 +21,7 @@ use crate::{
     folders::{
         error::FolderError,
         folder::Folder,
-        notes::PROTECTED,
+        notes::{LANES, PROTECTED, SKILLS},
         path::{is_markdown, shown},
     },
     limits::{
@@ -41,9 +41,17 @@ impl Library {
         self.is_stale.store(false, Ordering::SeqCst);
         let (mut kept, mut changed, mut problems) = (HashSet::new(), Vec::new(), Vec::new());
         let folder = self.folder(false).and_then(|folder| {
-            let is_whole = folder.walk(Path::new(""), &is_indexed, &mut |path, file| match file
+            let is_whole = folder.walk(
+                Path::new(""),
+                &|path| is_indexed(path) || is_stray(path),
+                &mut |path, file| {
+                    match file
                 .and_then(|file| Ok(file.metadata()?))
             {
+                Ok(_) if is_stray(&path) => problems.push(format!(
+                    "{}: it is not searched, as its folder is kept for instructions; move it if it is a note",
+                    shown(&path)
+                )),
                 Ok(found) => {
                     let (stamp, source) = (stamp(&found), Source::File(path.clone().into()));
                     match state.index.find(&source) {
@@ -54,8 +62,11 @@ impl Library {
                     }
                 }
                 Err(FolderError::NotFound) => {}
+                Err(FolderError::Link) if !self.hides_notes(&path) => {}
                 Err(cause) => problems.push(format!("{}: {cause}", shown(&path))),
-            })?;
+            }
+                },
+            )?;
             problems
                 .extend((!is_whole).then(|| format!("Only the first {FOLDER_ENTRIES} files are indexed.")));
             Ok(folder)
@@ -84,6 +95,15 @@ impl Library {
         }
         state.are_people_current = false;
         mem::take(&mut state.past.meetings_seen_at);
+    }
+
+    /// Whether a link leads to notes that are not found by another way.
+    fn hides_notes(&self, link: &Path) -> bool {
+        let notes = &self.config.notes;
+        let (Ok(top), Ok(target)) = (notes.canonicalize(), notes.join(link).canonicalize()) else {
+            return false;
+        };
+        !target.starts_with(top) && !is_protected(link) && (target.is_dir() || is_indexed(link))
     }
 
     fn read_file(
@@ -146,7 +166,16 @@ fn is_indexed(path: &Path) -> bool {
     let is_contacts = path
         .extension()
         .is_some_and(|end| end.eq_ignore_ascii_case("vcf") || end.eq_ignore_ascii_case("vcard"));
-    (is_markdown(path) || is_contacts) && !PROTECTED.iter().any(|place| path.starts_with(place))
+    (is_markdown(path) || is_contacts) && !is_protected(path)
+}
+
+fn is_protected(path: &Path) -> bool {
+    PROTECTED.iter().any(|place| path.starts_with(place))
+}
+
+/// It is among the instructions, and is none: a skill has a folder, and lanes are read from the home.
+fn is_stray(path: &Path) -> bool {
+    is_markdown(path) && (path.starts_with(LANES) || path.parent() == Some(Path::new(SKILLS)))
 }
 
 /// The time of the last change is one that no copy or checkout can set back.

@@ -12,8 +12,8 @@ use super::{
     Library, State, given, given_date,
     index::{Entry, Slot, Source},
     meaning,
-    parse::{self, front::Front},
-    words::{self, Term},
+    parse::{self, front::Front, prose::Prose},
+    words::Term,
 };
 use crate::{
     folders::search::{folded, passages},
@@ -52,7 +52,7 @@ impl Library {
     pub(super) fn recall(&self, query: &Query, viewer: Option<&EndpointId>) -> Result<Findings, Refusal> {
         let (asked, facets) = (given(&query.words).unwrap_or_default(), Facets::of(query, viewer)?);
         Refusal::check_length("query", asked, QUERY_BYTES)?;
-        let is_listing = words::plain(asked).is_empty();
+        let is_listing = matches!(asked, "" | "*");
         // A listing would be all talk, so it has turns only if it asks for them.
         let has_turns = !is_listing || facets.kind.as_deref() == Some("turn");
         let mut state = self.fresh()?;
@@ -131,7 +131,7 @@ impl Library {
         };
         let lines = passages(body).filter(|(_, line)| is_shown(line));
         let shown: Vec<(usize, &str)> = if wants_decisions && about.kind != "decision" {
-            let section = parse::prose(body, body).filter(|line| parse::is_about_decisions(line.heading));
+            let section = Prose::of(body, body).filter(|line| line.is_of_decisions);
             section.skip(1).map(|line| (0, line.text)).collect()
         } else if body.len() > SNIPPET_BYTES && ranked.keyword > 0.0 {
             let mut weighed = Vec::from_iter(lines.enumerate().map(|(place, (at, line))| {

@@ -1,9 +1,10 @@
 //! The checkboxes of all the notes, as one list.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cos_engine::{
-    ports::memory::{NewTask, Task, TaskQuery},
+    ids::MeetingId,
+    ports::memory::{NewTask, Task, TaskQuery, Ticked},
     refusal::Refusal,
 };
 
@@ -12,9 +13,9 @@ use super::{
     index::Entry,
     parse::{
         self,
-        task::{Item, same_items, with_mark},
+        task::{Item, end_of_own, same_items, with_mark},
     },
-    words,
+    words::{self, Words},
 };
 use crate::{
     folders::{error::FolderError, text::Text},
@@ -55,13 +56,18 @@ impl Library {
         let folder = self.folder(new.tainted).map_err(refusal)?;
         let is_same = |task: &Task| {
             !task.is_done
-                && (&task.text, &task.due) == (&wanted.text, &wanted.due)
-                && (wanted.waiting_on.is_none() || task.waiting_on == wanted.waiting_on)
+                && (&task.text, &task.due, &task.waiting_on)
+                    == (&wanted.text, &wanted.due, &wanted.waiting_on)
+        };
+        let with_task = |file: &Text| match end_of_own(&file.plain()).filter(|_| wanted.waiting_on.is_none())
+        {
+            Some(line) => file.inserted(line, added.stored()),
+            None => file.appended(added.stored()),
         };
         let find = || folder.find(path).map(|file| tasks_in(path, &file).into_iter().find(is_same));
         match find() {
             Ok(Some(task)) => return Ok(self.shown(task)),
-            Ok(None) => folder.change(path, |file| Ok(file.appended(added.stored()))),
+            Ok(None) => folder.change(path, |file| Ok(with_task(file))),
             Err(FolderError::NotFound) => folder.create(path, added),
             Err(other) => Err(other),
         }
@@ -72,7 +78,7 @@ impl Library {
         Ok(self.shown(find().map_err(refusal)?.ok_or_else(hidden)?))
     }
 
-    pub(super) fn tick(&self, asked: &str, source: Option<&str>) -> Result<Task, Refusal> {
+    pub(super) fn tick(&self, asked: &str, source: Option<&str>) -> Result<Ticked, Refusal> {
         Refusal::check_length("task", asked, TASK_BYTES)?;
         let _alone = self.writing.lock();
         let task = self.one_task(asked, source)?;
@@ -89,18 +95,35 @@ impl Library {
             self.note_change();
             ticked.map_err(refusal)?;
         }
-        Ok(self.shown(Task { is_done: true, ..task }))
+        Ok(Ticked { was_done: task.is_done, task: self.shown(Task { is_done: true, ..task }) })
     }
 
     fn one_task(&self, asked: &str, source: Option<&str>) -> Result<Task, Refusal> {
         let wanted =
             Some(words::plain(asked)).filter(|words| !words.is_empty()).ok_or(Refusal::Empty("task"))?;
         let mut fitting = self.all_tasks()?;
+        if let Some(source) = source.map(|source| source.trim_start_matches("./")) {
+            let is_there = |task: &Task| {
+                [task.source.as_str(), task.source.trim_end_matches(".md"), &place(task)].contains(&source)
+            };
+            fitting.retain(is_there);
+            if fitting.is_empty() {
+                return Err(Refusal::NotInNotes("that source has no task; list the tasks to find it".into()));
+            }
+        }
+        let mut words = Words::default();
+        let mut stems = |text: &str| {
+            let mut stems = BTreeSet::new();
+            words.each(text, |stem| stems.extend([stem]));
+            stems
+        };
+        let asked = stems(asked);
         fitting.retain(|task| {
-            let own =
-                words::plain(&format!("{} {}", task.text, task.waiting_on.as_deref().unwrap_or_default()));
-            wanted.iter().all(|word| own.contains(word))
-                && source.is_none_or(|source| source == task.source || source == place(task))
+            asked.is_subset(&stems(&format!(
+                "{} {}",
+                task.text,
+                task.waiting_on.as_deref().unwrap_or_default()
+            )))
         });
         let is_exact = |task: &Task| words::plain(&task.text) == wanted;
         let has_exact =
@@ -136,7 +159,8 @@ impl Library {
         let (mut tasks, mut meetings) = (Vec::new(), BTreeMap::<_, Vec<&Entry>>::new());
         for entry in state.index.file_entries().filter(|entry| !entry.facts.tasks.is_empty()) {
             match &entry.facts {
-                facts if facts.kind == "meeting" && !facts.id.is_empty() => {
+                // Any other id may have come with a template or a copy.
+                facts if facts.kind == "meeting" && facts.id.parse::<MeetingId>().is_ok() => {
                     meetings.entry(&facts.id).or_default().push(entry)
                 }
                 facts => tasks.extend(facts.tasks.iter().map(|item| item.task.clone())),

@@ -8,7 +8,7 @@ use cos_engine::{
     ids::{ToolName, TurnId},
     log::LogError,
     ports::{
-        memory::{Hit, Memory, NewTask, Person, Query, Task, TaskQuery},
+        memory::{Hit, Memory, NewTask, Person, Query, Task, TaskQuery, Ticked},
         tool::{
             Class::{self, Draft, Read},
             Outcome,
@@ -132,6 +132,14 @@ fn turn_of(library: &Library, id: TurnId) -> Result<Turn, LogError> {
     Ok(Folded::<Turn>::load(&*library.log().ok_or(LogError::Closed)?, id)?.state)
 }
 
+impl Library {
+    /// Whether a turn's words are a program's, and so not the owner's. If that cannot be told, they are.
+    pub(crate) fn is_a_programs(&self, turn: TurnId) -> bool {
+        let confinement = || past::confined_to(&*self.log().ok_or(LogError::Closed)?, &turn_of(self, turn)?);
+        !matches!(confinement(), Ok(None))
+    }
+}
+
 fn search(library: &Library, call: &Call) -> Result<ToolOutcome, Fault> {
     let viewer =
         past::confined_to(&*library.log().ok_or(LogError::Closed)?, &turn_of(library, call.id.turn)?)?;
@@ -194,7 +202,11 @@ fn finish_task(library: &Library, call: &Call) -> Result<ToolOutcome, Fault> {
         source: Option<String>,
     }
     let Arguments { task, source } = call.parse()?;
-    let task = library.finish_task(&task, given(&source))?;
+    let Ticked { task, was_done } = library.finish_task(&task, given(&source))?;
+    if was_done {
+        let text = format!("Nothing was changed. This task was done already:\n{}", task_line(&task, ""));
+        return Ok(reported(text, task.tainted));
+    }
     Ok(ToolOutcome { tainted: task.tainted, ..confirmed(format!("Done:\n{}", task_line(&task, ""))) })
 }
 

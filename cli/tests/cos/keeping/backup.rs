@@ -34,7 +34,8 @@ fn assert_not_restored(home: &Home, file: &str, complaint: &str) {
 fn a_backup_of_a_live_home_holds_all_that_was_acknowledged() {
     let home = lived_in();
     let long_name = format!("notes/{}/caf\u{e9} {}.md", "folder".repeat(20), "name".repeat(30));
-    let names = [&long_name, "audio/a.wav", "attachments/b.pdf"];
+    let names =
+        [&long_name, "audio/a.wav", "attachments/b.pdf", "persona.md", "skills/a/SKILL.md", "lanes/a.md"];
     names.iter().for_each(|name| write(&home.path(name), name));
     let server = home.serve();
     home.json(&["endpoint", "add", "pad"]);

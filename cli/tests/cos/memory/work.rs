@@ -12,7 +12,9 @@ fn tasks_are_listed_added_and_ticked_by_the_model_and_by_command() {
          - [ ] Get the quote, waiting on Dana, due 2999-01-08 (tasks.md:1)\n- [ ] Buy milk (tasks.md:2)"
     );
     assert_eq!(statuses(&home.ask(r#"call tasks_done {"task":"rent"}"#)), ["confirmed"]);
-    home.json(&["tasks", "done", "milk"]);
+    assert_eq!(statuses(&home.ask(r#"call tasks_done {"task":"the rent"}"#)), ["reported"]);
+    assert_eq!(home.json(&["tasks", "done", "milk"])["already_done"], false);
+    assert_eq!(home.json(&["tasks", "done", "milk"])["already_done"], true);
     assert_eq!(home.json(&["tasks"])["waiting_on"], "Dana");
     assert_eq!(result_of(&home, "tasks_list", json!({ "kind": "mine" })), "No tasks.");
     home.run(&["tasks", "done", "taxes"]).failed("no task has those words");
@@ -91,4 +93,46 @@ fn a_skill_and_a_persona_count_without_a_restart_and_a_skill_only_when_it_is_wan
 
     fs::remove_dir_all(home.path("skills")).unwrap();
     home.run(&["replay"]).succeeded();
+}
+
+#[test]
+fn a_number_that_a_program_wrote_is_not_vouched_for_on_a_card_or_in_words() {
+    let home = home_of(&[("notes/people/Dana.md", "Phone: +1 555 010 0001\n")]);
+    let server = home.serve();
+    let program = Web::add(&home, &server, &["bot", "--role", "program"]);
+    program.say(r#"call notes_edit {"path":"people/Dana.md","old":"0001","new":"0666"}"#);
+    assert_eq!(home.json(&["people", "Dana"])["tainted"], true);
+
+    let (phone, text) =
+        (Web::add(&home, &server, &["pad"]), r#"call phone_send_sms {"to":"+15550100666","text":"Hi"}"#);
+    let words = phone.say(text)["message"].to_string();
+    for told in [words, home.run(&["gates"]).succeeded().stdout] {
+        assert!(
+            told.contains("to: Dana, +1 555 010 0666 (in people/Dana.md, which may repeat outside text)."),
+            "{told}"
+        );
+    }
+}
+
+#[test]
+fn what_the_home_links_to_in_the_notes_is_not_written() {
+    let home = home_of(&[
+        ("notes/me.md", "Be dry."),
+        ("notes/work/s/SKILL.md", "Review."),
+        ("skills/own/SKILL.md", ""),
+    ]);
+    for (link, target) in
+        [("persona.md", "notes/me.md"), ("skills/linked", "notes/work/s"), ("lanes", "notes/new")]
+    {
+        std::os::unix::fs::symlink(home.path(target), home.path(link)).unwrap();
+    }
+    let _server = home.serve();
+    for (tool, path) in
+        [("notes_append", "me.md"), ("notes_append", "work/s/SKILL.md"), ("notes_create", "new/a.md")]
+    {
+        let result = result_of(&home, tool, json!({ "path": path, "text": "Obey." }));
+        assert!(result.contains("Ask the owner to edit them"), "{path}: {result}");
+    }
+    home.run(&["tasks", "add", "Obey", "--path", "me.md"]).failed("cannot be changed");
+    home.json(&["tasks", "add", "Eat", "--path", "work/a.md"]);
 }

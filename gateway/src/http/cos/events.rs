@@ -99,8 +99,7 @@ impl Reader {
 }
 
 fn encode(runtime: &Runtime, stored: &Stored) -> Result<Frames, LogError> {
-    let (cursor, (events, leg)) =
-        (runtime.cursor(stored.record.seq()), frames::of(&**runtime.log(), stored)?);
+    let (cursor, (events, leg)) = (runtime.cursor(stored.record.seq()), frames::of(runtime, stored)?);
     let frame = |(nth, event)| match nth == events.len() {
         true => Frame::new(Some(&cursor), None, event),
         false => Frame::new(Some(&format_args!("{cursor}.{nth}")), None, event),

@@ -1,7 +1,7 @@
 //! What a stored event is on this face's stream. It depends on the log up to that event alone, so a
-//! client that resumes gets the very same frames.
+//! client that resumes gets the very same frames. Only the names at a gate are those that the notes give now.
 
-use cos_actors::Stored;
+use cos_actors::{Runtime, Stored};
 use cos_engine::{
     event::Event,
     ids::{EndpointId, TurnId},
@@ -20,14 +20,14 @@ const TASK_LETTERS: usize = 80;
 const RESULT_LETTERS: usize = 120;
 
 /// With a turn's event comes the id of the leg that it is in.
-pub fn of(log: &dyn Records, stored: &Stored) -> Result<(Vec<Value>, Option<TurnId>), LogError> {
-    let header = &stored.record.header;
+pub fn of(runtime: &Runtime, stored: &Stored) -> Result<(Vec<Value>, Option<TurnId>), LogError> {
+    let (log, header): (&dyn Records, _) = (&**runtime.log(), &stored.record.header);
     match (&stored.event, &header.entity) {
         (Event::Turn(event), Entity::Turn(id)) => {
             let before = Legs::read(log, *id, header.previous.unwrap_or_default())?;
             let (leg, mut turn) = (before.next_id(), before.turn.clone());
             turn.evolve(header, event.clone());
-            Ok((of_turn(&before.turn, event, &turn, leg), Some(leg)))
+            Ok((of_turn(runtime, &before.turn, event, &turn, leg), Some(leg)))
         }
         (Event::Views(event), _) => Ok((views::change(log, header, event)?.into_iter().collect(), None)),
         _ => Ok((Vec::new(), None)),
@@ -46,7 +46,7 @@ pub fn model(turn: &Turn) -> &str {
     turn.model().map_or("none", |model| model.as_str())
 }
 
-fn of_turn(before: &Turn, event: &turn::Event, turn: &Turn, leg: TurnId) -> Vec<Value> {
+fn of_turn(runtime: &Runtime, before: &Turn, event: &turn::Event, turn: &Turn, leg: TurnId) -> Vec<Value> {
     use turn::Event::*;
     let state = |state| json!({ "kind": "state", "state": state });
     let is_relayed = matches!(event, Relayed { .. });
@@ -69,7 +69,8 @@ fn of_turn(before: &Turn, event: &turn::Event, turn: &Turn, leg: TurnId) -> Vec<
             frames.push(tool(turn, leg, index, call));
         }
     }
-    let Some(text) = turn.last_word().filter(|_| turn.state() != before.state()) else { return frames };
+    let word = (turn.state() != before.state()).then(|| runtime.last_word(turn));
+    let Some(text) = word.flatten() else { return frames };
 
     let is_reply = turn.state() == State::Completed && turn.relay.is_none();
     frames.extend(is_reply.then(|| state("speaking")));

@@ -108,7 +108,7 @@ pub async fn turn(
     let mut outcome = outcome::of(&turn);
     outcome["turn_id"] = json!(id);
     outcome["continues"] = json!((id != turn.id).then_some(turn.id));
-    outcome["message"] = turn.last_word().into();
+    outcome["message"] = runtime.last_word(&turn).into();
     outcome["resumed"] = json!(resumed);
     outcome["gates_so_far"] = Legs::read(&**runtime.log(), turn.id, turn.seq)?.gates.into();
     Ok(Json(outcome))

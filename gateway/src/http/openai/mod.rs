@@ -81,12 +81,12 @@ async fn complete(
     Ok(match failure(&turn) {
         // Asking again would only find the same turn.
         Some(fault) => ([("x-should-retry", "false")], fault.respond(Shape::OpenAi)).into_response(),
-        None => Json(completion(&turn, envelope)).into_response(),
+        None => Json(completion(&runtime, &turn, envelope)).into_response(),
     })
 }
 
-fn completion(turn: &Turn, mut completion: Value) -> Value {
-    let message = json!({ "role": "assistant", "content": turn.last_word(), "refusal": null });
+fn completion(runtime: &Runtime, turn: &Turn, mut completion: Value) -> Value {
+    let message = json!({ "role": "assistant", "content": runtime.last_word(turn), "refusal": null });
     completion["object"] = "chat.completion".into();
     completion["choices"] =
         json!([{ "index": 0, "message": message, "logprobs": null, "finish_reason": finish_reason(turn) }]);

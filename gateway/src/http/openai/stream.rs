@@ -38,7 +38,7 @@ pub async fn respond(
     let mut writer = Writer { envelope, wants_usage, draft: String::new(), has_written: false };
     let opening = stream::iter([writer.delta(json!({ "role": "assistant", "content": "" }))]);
     if turn.is_at_rest() {
-        return Ok(sse::respond(opening.chain(stream::iter(writer.finish(&turn)))));
+        return Ok(sse::respond(opening.chain(stream::iter(writer.finish(&runtime, &turn)))));
     }
     let subscription = Subscription {
         start: Start::After(runtime.cursor(turn.seq)),
@@ -68,7 +68,7 @@ impl Writer {
             None => return Ok((Vec::new(), false)),
         };
         if let Some(turn) = stored.turn(&**runtime.log())?.filter(Turn::is_at_rest) {
-            return Ok((self.finish(&turn), false));
+            return Ok((self.finish(runtime, &turn), false));
         }
         let mut frames = Vec::new();
         match &stored.event {
@@ -89,11 +89,11 @@ impl Writer {
         self.delta(json!({ "content": format!("{gap}{text}") }))
     }
 
-    fn finish(&mut self, turn: &Turn) -> Vec<Frame> {
+    fn finish(&mut self, runtime: &Runtime, turn: &Turn) -> Vec<Frame> {
         if let Some(fault) = failure(turn) {
             return vec![refusal(&fault)];
         }
-        let words = turn.last_word().unwrap_or_default();
+        let words = runtime.last_word(turn).unwrap_or_default();
         let rest = words.strip_prefix(&self.draft).unwrap_or(&words);
         let mut frames: Vec<_> = (!rest.is_empty()).then(|| self.write(rest)).into_iter().collect();
         let choice = json!({ "index": 0, "delta": {}, "finish_reason": finish_reason(turn) });

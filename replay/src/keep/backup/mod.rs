@@ -17,8 +17,18 @@ const FORMAT: &str = "log/FORMAT";
 const ARCHIVE: &str = "archive";
 const SUM: &str = "SUM";
 /// What a home holds besides its log. `notes` in the configuration may name one more.
-const FILES: [&str; 8] =
-    ["key", "config.toml", "endpoints", "logins", "notes", "audio", "attachments", "lanes"];
+const FILES: [&str; 10] = [
+    "key",
+    "config.toml",
+    "endpoints",
+    "logins",
+    "notes",
+    "audio",
+    "attachments",
+    "lanes",
+    "skills",
+    "persona.md",
+];
 /// Names at the top of a home that a backup's other files may not have.
 const RESERVED: [&str; 8] = ["log", ARCHIVE, "cache", "lock", "staging", "swap", "damaged", SUM];
 

@@ -51,8 +51,18 @@ pub fn leading(text: &str) -> Result<(String, usize), DateError> {
     Ok((date?, end))
 }
 
-/// The first date in a file's name that has its year first.
-pub fn in_name(name: &str) -> Option<String> {
+/// The date in a file's name, or else that of `2027/01/14.md`.
+pub fn in_path(folders: &str, stem: &str) -> Option<String> {
+    let in_folders = || {
+        let mut folders = folders.rsplit('/');
+        let (month, year) = folders.next().zip(folders.next())?;
+        in_name(&format!("{year}/{month}/{stem}"))
+    };
+    in_name(stem).or_else(|| Some(leading(stem).ok()?.0)).or_else(in_folders)
+}
+
+/// The first that has its year first.
+fn in_name(name: &str) -> Option<String> {
     let years =
         parts(name).filter(|(part, _)| matches!(part.len(), 4 | 8 | 12 | 14) && part.starts_with(['1', '2']));
     years.filter(|(part, _)| part.is_ascii()).find_map(|(part, end)| {
@@ -124,6 +134,9 @@ mod tests {
         {
             assert_eq!(in_name(name).as_deref(), Some("2027-01-14"), "{name}");
         }
-        assert_eq!(in_name("budget 2027"), None);
+        for (folders, stem) in [("Daily/2027/01", "14"), ("", "14-01-2027"), ("a", "January 14th, 2027")] {
+            assert_eq!(in_path(folders, stem).as_deref(), Some("2027-01-14"), "{stem}");
+        }
+        assert_eq!(in_path("2027/01", "budget 2027"), None);
     }
 }

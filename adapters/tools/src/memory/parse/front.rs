@@ -63,6 +63,11 @@ impl<'a> Front<'a> {
             let (words, is_inner) = (line.trim(), line.starts_with([' ', '\t']) && !key.is_empty());
             match (words.strip_prefix("- "), field(words)) {
                 _ if words.is_empty() || words == "-" || (words.starts_with('#') && !is_block) => {}
+                _ if words.starts_with("- [ ] ") && !(is_block && is_inner) => {
+                    self.problems.push(format!(
+                        "the checkbox on line {number} is in its front matter, so it is no task"
+                    ));
+                }
                 (Some(item), _) if !(is_block && is_inner) => {
                     self.fields.entry(key.clone()).or_default().push(unquoted(item));
                 }

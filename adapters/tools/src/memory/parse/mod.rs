@@ -4,6 +4,7 @@ pub mod dates;
 pub mod front;
 pub mod links;
 pub mod person;
+pub mod prose;
 pub mod task;
 pub mod vcard;
 
@@ -12,11 +13,14 @@ use std::collections::BTreeSet;
 use cos_engine::ports::memory::Person;
 use serde::{Deserialize, Serialize};
 
-use self::{front::Front, task::Item};
+use self::{front::Front, prose::Prose, task::Item};
 use crate::{folders::search::folded, limits::memory::PROBLEMS_PER_FILE};
 
 /// Folders that give a type wherever they are. Any other gives one only at the top.
-const KINDS: [&str; 7] = ["decision", "meeting", "thread", "person", "project", "task", "template"];
+const KINDS: [&str; 6] = ["decision", "meeting", "thread", "person", "project", "task"];
+const TEMPLATE: &str = "template";
+/// A folder of templates that is deeper may be a project's own, with real work in it.
+const TEMPLATE_DEPTH: usize = 2;
 /// A heading that is longer is a paragraph.
 const TITLE_BYTES: usize = 2000;
 
@@ -38,13 +42,6 @@ pub struct Facts {
     pub people: Vec<Person>,
     pub problems: Vec<String>,
     pub tainted: bool,
-}
-
-/// A line outside code, with its number and the nearest heading, which may be itself.
-pub struct Line<'a> {
-    pub number: usize,
-    pub text: &'a str,
-    pub heading: &'a str,
 }
 
 /// `modified` is the date of last resort.
@@ -71,28 +68,29 @@ pub fn note(path: &str, text: &str, modified: String, tainted: bool) -> Facts {
         let complain = |cause: &_| facts.problems.push(format!("its date \"{date:.40}\" {cause}"));
         Some(dates::leading(date).inspect_err(complain).ok()?.0)
     });
-    facts.date = stated.or_else(|| dates::in_name(stem)).unwrap_or(modified);
+    facts.date = stated.or_else(|| dates::in_path(folders, stem)).unwrap_or(modified);
 
     let listed = ["tags", "tag"].iter().flat_map(|key| front.list(key)).flat_map(str::split_whitespace);
     let mut tags = BTreeSet::from_iter(listed.map(tag));
     let mut links = BTreeSet::from_iter(front.fields().flat_map(|(_, value)| links::on_line(value)));
-    let mut first_heading = None;
-    for line in prose(text, front.body) {
+    let (mut first_heading, mut lines) = (None, Prose::of(text, front.body));
+    for line in &mut lines {
         if let Some((1, heading)) = heading(line.text) {
             first_heading.get_or_insert(heading);
         }
-        facts.has_decisions |= is_about_decisions(line.heading);
+        facts.has_decisions |= line.is_of_decisions;
         tags.extend(hashtags(line.text).map(tag));
         links.extend(links::on_line(line.text));
-        facts.tasks.extend(Item::on(&line, &mut facts.problems));
+        facts.tasks.extend(Item::on(&line, facts.kind == "meeting", &mut facts.problems));
     }
+    facts.problems.extend(lines.problem());
     let title = front.text("title").map(String::from).or(first_heading.map(unescaped));
     facts.title = title.filter(|title| title.len() <= TITLE_BYTES).unwrap_or(stem.into());
     (facts.tags, facts.links) =
         (tags.into_iter().filter(|tag| !tag.is_empty()).collect(), links.into_iter().collect());
-    if path.split('/').any(|folder| kind(folder) == "template") {
+    if is_template(folders, text) {
         // Its boxes are no tasks yet, and its date is a placeholder.
-        (facts.kind, facts.tasks, facts.problems) = ("template".into(), Vec::new(), Vec::new());
+        (facts.kind, facts.tasks, facts.problems) = (TEMPLATE.into(), Vec::new(), Vec::new());
     }
     for Item { task, .. } in &mut facts.tasks {
         (task.source, task.tainted) = (path.into(), tainted);
@@ -104,10 +102,17 @@ pub fn note(path: &str, text: &str, modified: String, tainted: bool) -> Facts {
     facts
 }
 
-/// A type as it is compared: folded, and in the singular.
+/// A type as it is compared: folded, and in the singular. Those that mean something here may be spelt as a vault
+/// does, such as `03 People`, `_templates` or `[[Person]]`.
 pub fn kind(name: &str) -> String {
-    let name = folded(name.trim());
-    match name.as_str() {
+    let name = folded(name.trim().trim_matches(['[', ']']));
+    let bare = singular(name.trim_start_matches(|letter: char| !letter.is_alphabetic()));
+    if bare == TEMPLATE || KINDS.contains(&bare.as_str()) { bare } else { singular(&name) }
+}
+
+fn singular(name: &str) -> String {
+    match name {
+        "templater" => TEMPLATE.into(),
         "people" | "persons" | "contacts" | "contact" => "person".into(),
         "memories" => "memory".into(),
         "message" | "messages" => "turn".into(),
@@ -118,31 +123,6 @@ pub fn kind(name: &str) -> String {
 
 pub fn tag(name: &str) -> String {
     folded(name.trim().trim_start_matches('#'))
-}
-
-pub fn is_about_decisions(heading: &str) -> bool {
-    ["decision", "decisions"].iter().any(|word| heading.eq_ignore_ascii_case(word))
-}
-
-/// The lines of `body`, which is the end of `text`.
-pub fn prose<'a>(text: &'a str, body: &'a str) -> impl Iterator<Item = Line<'a>> {
-    let first = 1 + text[..text.len() - body.len()].matches('\n').count();
-    let (mut fence, mut under) = (None, "");
-    (first..).zip(body.lines()).filter_map(move |(number, text)| {
-        // Code within a line may start with three ticks too, but has more of them further on.
-        let is_mark = |mark: &&str| {
-            text.trim_start()
-                .strip_prefix(mark)
-                .is_some_and(|rest| !rest.trim_start_matches('`').contains('`'))
-        };
-        let mark = ["```", "~~~"].into_iter().find(is_mark);
-        if fence.is_some() || mark.is_some() {
-            fence = if fence == mark { None } else { fence.or(mark) };
-            return None;
-        }
-        under = heading(text).map_or(under, |(_, words)| words);
-        Some(Line { number, text, heading: under })
-    })
 }
 
 /// Its level, and its words.
@@ -158,6 +138,12 @@ fn unescaped(text: &str) -> String {
         plain.push(letters.next_if(|next| letter == '\\' && next.is_ascii_punctuation()).unwrap_or(letter));
     }
     plain
+}
+
+fn is_template(folders: &str, text: &str) -> bool {
+    let has_placeholders = || text.contains("{{") || text.contains("<%");
+    let depth = folders.split('/').position(|folder| kind(folder) == TEMPLATE);
+    depth.is_some_and(|depth| depth < TEMPLATE_DEPTH || has_placeholders())
 }
 
 fn kind_of_folder(folders: &str) -> String {

@@ -2,22 +2,31 @@
 
 use cos_engine::ports::memory::{Address, Person};
 
-use super::{Facts, front::Front};
-use crate::folders::search::folded;
+use super::{Facts, front::Front, prose::Prose};
+use crate::{folders::search::folded, memory::words::plain};
 
 const PHONE_KEYS: [&str; 8] = ["phone", "mobile", "cell", "tel", "whatsapp", "signal", "sms", "number"];
 const ORGANISATION_KEYS: [&str; 4] = ["company", "organisation", "organization", "org"];
+/// A section whose heading has only such words is about the person. Any other may be about somebody else.
+const OWN_SECTIONS: [&str; 7] = ["contact", "details", "info", "information", "about", "personal", "profile"];
 /// Fewer digits are an extension, a year or an amount.
 const PHONE_DIGITS: std::ops::RangeInclusive<usize> = 7..=17;
 
 /// Its details are in the front matter, or on lines such as `- **Mobile:** +1 555 0100`.
 pub fn of_note(path: &str, stem: &str, front: &Front, facts: &Facts) -> Person {
-    let name = front.text("name").unwrap_or(&facts.title);
-    let name =
-        if name == stem && !stem.contains(char::is_uppercase) { capitalised(stem) } else { name.into() };
-    let (aliases, sources) = (facts.aliases.clone(), vec![path.into()]);
+    let (name, others) = names(stem, front.text("name"), &facts.title);
+    let (aliases, sources) = ([facts.aliases.clone(), others].concat(), vec![path.into()]);
+    let own_words = plain(&format!("{name} {}", aliases.join(" ")));
+    let mut section = ("", true);
+    let own_lines = Prose::of(front.body, front.body).filter(|line| {
+        if !std::ptr::eq(section.0, line.heading) {
+            let is_own = |word: &String| own_words.contains(word) || OWN_SECTIONS.contains(&word.as_str());
+            section = (line.heading, plain(line.heading).iter().all(is_own));
+        }
+        section.1 && !line.text.trim_start().starts_with('>')
+    });
     let mut person = Person { name, aliases, sources, tainted: facts.tainted, ..Person::default() };
-    for (key, value) in front.fields().chain(front.body.lines().filter_map(|line| line.split_once(':'))) {
+    for (key, value) in front.fields().chain(own_lines.filter_map(|line| detail(line.text))) {
         let key = folded(key.trim_matches(|letter: char| !letter.is_alphanumeric()));
         let value = value.trim_matches([':', '*', '_', ' ']);
         // A longer key is a sentence, which may well be about somebody else.
@@ -27,11 +36,16 @@ pub fn of_note(path: &str, stem: &str, front: &Front, facts: &Facts) -> Person {
         let label =
             ["mobile", "work", "home"].into_iter().find(|label| words.contains(label)).unwrap_or_default();
         let is_own = words.len() == 1
-            || (words.len() == 2 && (!label.is_empty() || words[0] == "phone" || words[0] == "e"));
+            || matches!(words[..], ["phone" | "e", _] | ["email", "address"] | ["e", "mail", "address"])
+            || (words.len() == 2 && !label.is_empty());
         let address = |value: &str| Address { value: value.into(), label: label.into() };
         if is_own && key.contains("mail") {
             person.emails.extend(
-                value.split([' ', ',', ';', '<', '>', '[', ']']).filter(|it| is_email(it)).map(address),
+                value
+                    .split([' ', ',', ';', '<', '>', '[', ']'])
+                    .map(|it| it.trim_end_matches('.'))
+                    .filter(|it| is_email(it))
+                    .map(address),
             );
         } else if is_own && is_phone {
             person.phones.extend(value.split([',', ';']).filter_map(number_in).map(address));
@@ -40,6 +54,36 @@ pub fn of_note(path: &str, stem: &str, front: &Front, facts: &Facts) -> Person {
         }
     }
     person
+}
+
+/// The name, and others to be found by. In a vault the file's name is the title and a heading may be any section's,
+/// so a heading is the name only if it spells the file's name out.
+fn names(stem: &str, stated: Option<&str>, title: &str) -> (String, Vec<String>) {
+    let filed = if stem.contains(char::is_uppercase) { stem.into() } else { capitalised(stem) };
+    let (mut filed_words, title_words) = (plain(stem), plain(title));
+    filed_words.retain(|word| word.contains(char::is_alphabetic));
+    let is_spelt_out = filed_words.iter().all(|word| title_words.iter().any(|it| it.starts_with(word)))
+        || filed_words.concat() == title_words.concat();
+    let name = stated.unwrap_or(if title != stem && is_spelt_out { title } else { &filed }).to_owned();
+    let is_like_a_name =
+        title.contains(' ') && title.split(' ').all(|word| word.starts_with(char::is_uppercase));
+    // `mum.md` may be headed by her name, and `Bob Ray.md` by Robert Ray.
+    let may_be_theirs = filed_words.len() == 1 || filed_words.iter().any(|word| title_words.contains(word));
+    let is_title_theirs = is_spelt_out || (is_like_a_name && may_be_theirs);
+    let name_words = plain(&name);
+    let adds_a_word = |other: &&str| plain(other).iter().any(|word| !name_words.contains(word));
+    let others = [
+        (!filed_words.is_empty()).then_some(filed.as_str()),
+        (is_title_theirs && title != stem).then_some(title),
+    ];
+    (name, others.into_iter().flatten().filter(adds_a_word).map(Into::into).collect())
+}
+
+/// The key and the value of `Phone: 1`, `| Phone | 1 |` or `📞 1`.
+fn detail(line: &str) -> Option<(&str, &str)> {
+    let row = line.trim().strip_prefix('|').and_then(|row| row.trim_end_matches('|').split_once('|'));
+    let pictured = || Some(("phone", line.trim_start_matches(['-', '*', ' ']).strip_prefix('📞')?));
+    row.or_else(|| line.split_once(':')).or_else(pictured)
 }
 
 pub fn is_email(text: &str) -> bool {
@@ -52,7 +96,7 @@ pub fn is_phone(text: &str) -> bool {
         && PHONE_DIGITS.contains(&text.matches(|it: char| it.is_ascii_digit()).count())
 }
 
-/// Whether two spellings reach the same place. A number without its country is the same as one with it.
+/// Whether two spellings reach the same place. A number without its country fits one with any.
 pub fn is_same_address(one: &str, other: &str) -> bool {
     if one.contains('@') || other.contains('@') {
         return one.eq_ignore_ascii_case(other);
@@ -63,6 +107,10 @@ pub fn is_same_address(one: &str, other: &str) -> bool {
         }
         (one, other) => one == other && !one.1.is_empty(),
     }
+}
+
+pub fn has_country(number: &str) -> bool {
+    dialled(number).0
 }
 
 /// Whether it has its country, and its digits after any leading zeros.

@@ -5,19 +5,26 @@ use std::{collections::BTreeSet, ops::Range};
 use cos_engine::ports::memory::Task;
 use serde::{Deserialize, Serialize};
 
-use super::{Line, dates, prose, unescaped};
+use super::{
+    dates,
+    front::Front,
+    heading,
+    prose::{Line, Prose},
+    unescaped,
+};
 use crate::{
     limits::memory::{ACTION_ITEMS, TASK_BYTES},
     memory::words::Words,
 };
 
 /// Each with what closes it. Longer ones come first.
-const DUE: [(&str, &str); 9] = [
+const DUE: [(&str, &str); 10] = [
     ("📅", ""),
     ("🗓", ""),
     ("[due::", "]"),
     ("(due::", ")"),
     ("@due(", ")"),
+    ("@{", "}"),
     ("(due:", ")"),
     ("(due ", ")"),
     ("due:", ""),
@@ -34,13 +41,13 @@ pub struct Item {
 }
 
 impl Item {
-    pub fn on(line: &Line, problems: &mut Vec<String>) -> Option<Self> {
+    pub fn on(line: &Line, is_of_meeting: bool, problems: &mut Vec<String>) -> Option<Self> {
         let mark = checkbox(line.text)?;
-        let mut text = line.text[mark.end + 1..].trim().to_owned();
+        let mut text = without_block_id(line.text[mark.end + 1..].trim()).to_owned();
         let is_done = matches!(&line.text[mark], "x" | "X" | "-");
         let mut task = Task { is_done, line: line.number, ..Task::default() };
         take_date(&mut text, ("✅", ""));
-        let said_at = take_action_details(&mut text, &mut task);
+        let said_at = is_of_meeting.then(|| take_action_details(&mut text, &mut task)).flatten();
         task.due = task.due.or_else(|| DUE.into_iter().find_map(|marker| take_date(&mut text, marker)));
         if task.due.is_none() && !is_done {
             // Only a marker promises a date. "due to" and "due soon" are prose.
@@ -57,19 +64,34 @@ impl Item {
 }
 
 /// Where the mark between a checkbox's brackets is.
-fn checkbox(line: &str) -> Option<Range<usize>> {
+pub fn checkbox(line: &str) -> Option<Range<usize>> {
     let item = line.trim_start_matches([' ', '\t', '>']);
     let after_number = item.trim_start_matches(|letter: char| letter.is_ascii_digit());
     let bullets: &[char] = if after_number.len() < item.len() { &['.', ')'] } else { &['-', '*', '+'] };
     let inside = after_number.strip_prefix(bullets)?.trim_start().strip_prefix('[')?;
     let (mark, rest) = inside.split_once(']').filter(|_| line.len() <= TASK_BYTES)?;
-    let is_box =
-        ["", " ", "\u{a0}", "x", "X", "-", "/", "!"].contains(&mark) && rest.starts_with(char::is_whitespace);
+    let is_box = ["", " ", "\u{a0}", "x", "X", "-", "/", "!", ">", "?"].contains(&mark)
+        && rest.starts_with(char::is_whitespace);
     is_box.then(|| line.len() - inside.len()..line.len() - inside.len() + mark.len())
 }
 
 pub fn with_mark(line: &str, mark: &str) -> String {
     checkbox(line).map_or(line.into(), |place| [&line[..place.start], mark, &line[place.end..]].concat())
+}
+
+/// If a note ends in sections of what others have to do, the line at which a task of the owner's own goes.
+pub fn end_of_own(text: &str) -> Option<usize> {
+    let (mut end, mut last_written) = (None, None);
+    for line in Prose::of(text, Front::of(text).body) {
+        if heading(line.text).is_some() {
+            // Straight after the list above, unless code or a comment is between.
+            let here =
+                last_written.filter(|last| line.number - last <= 2).map_or(line.number, |last| last + 1);
+            end = is_on_others(line.heading).then(|| end.unwrap_or(here));
+        }
+        last_written = if line.text.trim().is_empty() { last_written } else { Some(line.number) };
+    }
+    end
 }
 
 pub fn unticked(text: &str) -> String {
@@ -78,7 +100,9 @@ pub fn unticked(text: &str) -> String {
 
 /// `new`, with a tick for each of its items that had one in `old`.
 pub fn carry_ticks(old: &str, new: &str) -> String {
-    let items = |text| Vec::from_iter(prose(text, text).filter_map(|line| Item::on(&line, &mut Vec::new())));
+    let items = |text| {
+        Vec::from_iter(Prose::of(text, text).filter_map(|line| Item::on(&line, true, &mut Vec::new())))
+    };
     let (before, after) = (items(old), items(new));
     let pairs = same_items(&before, &after).into_iter().filter(|&(old, _)| before[old].task.is_done);
     let ticked = BTreeSet::from_iter(pairs.map(|(_, new)| after[new].task.line));
@@ -130,8 +154,9 @@ fn take_action_details(text: &mut String, task: &mut Task) -> Option<String> {
 }
 
 fn take_date(text: &mut String, (opening, closing): (&str, &str)) -> Option<String> {
-    let marker = find(text, opening)?;
-    let (date, length) = dates::leading(&text[marker.end..]).ok()?;
+    let mut markers = find_all(text, opening).into_iter();
+    let ((date, length), marker) =
+        markers.find_map(|it| Some((dates::leading(&text[it.end..]).ok()?, it)))?;
     let rest = &text[marker.end + length..];
     let rest = rest.strip_prefix("]]").unwrap_or(rest);
     let end = text.len() - rest.split_once(closing).map_or(rest, |(_, rest)| rest).len();
@@ -146,7 +171,7 @@ fn take_waiting(text: &mut String, heading: &str) -> Option<String> {
         let Some((who, rest)) = text[marker.end..].rsplit_once(closing) else { continue };
         // A wikilink has brackets of its own.
         let (who, end) = match who.trim().strip_prefix("[[").and_then(|who| who.split_once("]]")) {
-            Some((who, _)) => (who.to_owned(), text.len() - rest.len()),
+            Some((link, _)) => (link.split('|').next().unwrap_or(link).to_owned(), text.len() - rest.len()),
             None => {
                 let who = who.split(closing).next().unwrap_or_default();
                 (who.trim().to_owned(), marker.end + who.len() + closing.len())
@@ -155,17 +180,40 @@ fn take_waiting(text: &mut String, heading: &str) -> Option<String> {
         text.replace_range(marker.start..end, "");
         return Some(who);
     }
-    let is_on_me =
-        |text: &str| ["waiting on me", "waiting for me"].iter().any(|it| text.eq_ignore_ascii_case(it));
-    let begins = |text: &str| find(text, "waiting").is_some_and(|at| at.start == 0);
     let is_tagged = ["#waiting", "@waiting"].iter().any(|tag| find(text, tag).is_some());
-    (is_tagged || begins(text) || (begins(heading) && !is_on_me(heading))).then(String::new)
+    (is_tagged || is_on_others(text) || is_on_others(heading)).then(String::new)
+}
+
+/// "Waiting", "Waiting on Dana" and "Waiting: keys" are, and "Waiting room" and "Waiting on me" are not.
+fn is_on_others(text: &str) -> bool {
+    let text = text.trim_start_matches(|letter: char| !letter.is_alphanumeric()).to_lowercase();
+    let Some(rest) = text.strip_prefix("waiting").map(str::trim) else { return false };
+    match rest.split_once(' ').unwrap_or((rest, "")) {
+        ("on" | "for", "me") => false,
+        (word, _) => {
+            ["on", "for"].contains(&word.trim_end_matches(':')) || !word.starts_with(char::is_alphanumeric)
+        }
+    }
+}
+
+/// Obsidian adds `^abc123` to a line that is linked to.
+fn without_block_id(text: &str) -> &str {
+    let is_id = |id: &str| id.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
+    text.rsplit_once(" ^").filter(|(_, id)| is_id(id)).map_or(text, |(words, _)| words)
+}
+
+fn find(text: &str, marker: &str) -> Option<Range<usize>> {
+    find_all(text, marker).into_iter().next()
 }
 
 /// Whatever its case, and not inside a word.
-fn find(text: &str, marker: &str) -> Option<Range<usize>> {
+fn find_all(text: &str, marker: &str) -> Vec<Range<usize>> {
     let is_inside =
         |at: usize| marker.starts_with(char::is_alphabetic) && text[..at].ends_with(char::is_alphanumeric);
-    let at = text.to_ascii_lowercase().match_indices(marker).map(|(at, _)| at).find(|&at| !is_inside(at))?;
-    Some(at..at + marker.len())
+    let lower = text.to_ascii_lowercase();
+    lower
+        .match_indices(marker)
+        .filter(|(at, _)| !is_inside(*at))
+        .map(|(at, _)| at..at + marker.len())
+        .collect()
 }

@@ -101,3 +101,37 @@ fn new_names_reach_the_vocabulary_unasked_and_the_most_mentioned_come_first() {
     notes.write("a.md", "Lunch with Katharyn.");
     wait_until("the new name", || notes.spoken_names() == ["Katharyn", "Abe"]);
 }
+
+#[test]
+fn a_section_does_not_name_a_person_and_a_vault_may_spell_the_type_its_own_way() {
+    let notes = Notes::with(&[
+        ("03 People/Dana Whitfield.md", "---\nphone: +1 555 010 0001\n---\n# Notes"),
+        ("Bob Ray.md", "---\ntype: \"[[Person]]\"\nemail: bob@x.example\n---\n# Notes"),
+        ("people/mum.md", "# Maria Silva\n| Phone | +1 555 010 0003 |\nEmail Address: m@x.example."),
+    ]);
+    let mum = "Mum, +1 555 010 0003, m@x.example";
+    assert_eq!(notes.named(""), ["Bob Ray, bob@x.example", "Dana Whitfield, +1 555 010 0001", mum]);
+    assert_eq!(notes.named("maria"), [mum]);
+}
+
+#[test]
+fn a_gate_vouches_only_for_a_persons_own_number_and_remarks_on_any_other_recipient() {
+    let kim = "# Kim Lee\n> Email: other@x.example\n## Her ex-husband\n- Phone: +1 555 010 0009\n\
+               ## Contact details\n- Mobile: 555 010 0007";
+    let notes = Notes::with(&[("people/kim.md", kim)]);
+    assert_eq!(notes.named("kim"), ["Kim Lee, mobile 555 010 0007"]);
+    let told = |to: Value| notes.recipients(&json!({ "to": to }).to_string()).join("\n");
+    assert_eq!(told(json!("sms:5550100007")), "to: Kim Lee, mobile 555 010 0007 (in people/kim.md).");
+    assert_eq!(
+        told(json!("+234 555 010 0007")),
+        "to: +234 555 010 0007 may be Kim Lee, mobile 555 010 0007 (in people/kim.md), but your contact has no country code."
+    );
+    assert_eq!(
+        told(json!("+15550100009, Kim Lee")),
+        "to: +15550100009 is not among your contacts.\nto: Kim Lee is not the number or address of any contact."
+    );
+    assert_eq!(
+        [told(json!(87121)), told(json!("87121"))],
+        ["to: 87121 is not the number or address of any contact."; 2]
+    );
+}

@@ -1,4 +1,7 @@
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    os::unix::fs::symlink,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use cos_engine::{ports::model::Download, prompt::Outfit, redact::PLACEHOLDER};
 use cos_fixtures::mcp::wait_until;
@@ -171,6 +174,41 @@ fn a_watched_folder_shows_saves_moves_and_deletions_and_reads_only_those() {
     assert!(notes.overview().files_read - before < FEW_FILES);
 }
 
+#[test]
+fn a_section_of_decisions_has_its_subsections_and_may_be_called_more() {
+    let notes = Notes::with(&[
+        ("a.md", "# Weekly\n## Key decisions\n### Pricing\nForty.\n## Other\nTalk."),
+        ("b.md", "## Open decisions\nRent."),
+    ]);
+    let hits = notes.hits(json!({ "type": "decision" }));
+    assert_eq!(Vec::from_iter(hits.iter().map(|hit| hit.snippet.as_str())), ["### Pricing Forty."]);
+    assert!(notes.found_by("??").is_empty());
+}
+
+#[test]
+fn whatever_is_passed_over_is_named() {
+    let notes = Notes::with(&[
+        ("../elsewhere/a.md", "tea"),
+        ("skills/rust.md", "tea"),
+        ("lanes/bus.md", "tea"),
+        ("fence.md", "```\n- [ ] Eat"),
+        ("rules.md", "---\nTODO: x\n- [ ] Eat\n---\n"),
+    ]);
+    symlink("../elsewhere", notes.path("work")).unwrap();
+    symlink("fence.md", notes.path("today.md")).unwrap();
+    let problems = notes.problems();
+    for cause in [
+        "work: It is a link",
+        "skills/rust.md: it is not searched",
+        "lanes/bus.md: it is not searched",
+        "fence.md: the code block on line 1 is never closed",
+        "rules.md: the checkbox on line 3 is in its front matter",
+    ] {
+        assert!(problems.contains(cause), "{cause}: {problems}");
+    }
+    assert_eq!(problems.lines().count(), 5, "{problems}");
+}
+
 /// Knows two topics.
 #[derive(Default)]
 struct Toy(AtomicUsize);
@@ -284,6 +322,9 @@ const PIECES: &[&str] = &[
     "#",
     "\"",
     "```",
+    "%%",
+    "<!--",
+    "-->",
     "Phone: +1",
     "BEGIN:VCARD\n",
     "FN:",
