@@ -44,7 +44,9 @@ impl Cabinet {
 
 impl Core {
     pub fn has_attachments(&self, turn: &Turn) -> bool {
-        self.cabinet.has_any.load(Ordering::Relaxed) && self.history.has_attachments(&*self.log, turn)
+        // Planning the round reads the same records, and reports any that it cannot.
+        self.cabinet.has_any.load(Ordering::Relaxed)
+            && self.history.has_attachments(&*self.log, turn, &self.recalls(turn).unwrap_or_default())
     }
 
     /// Puts on record, before a round begins, whether its prompt has pictures in it.

@@ -12,6 +12,8 @@ use crate::{
 };
 
 pub const READ_TOOL: ToolName = ToolName::fixed("attachments.read");
+/// How a text for a model brings up an attachment. Its id follows.
+pub const MENTION: &str = "[Attachment ";
 const MATCH_CONTEXT_BYTES: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

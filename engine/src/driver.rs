@@ -103,10 +103,11 @@ impl<M: Machine> Driver<M> {
     pub fn handle(
         &mut self,
         log: &dyn Journal,
-        command: M::Command,
+        mut command: M::Command,
         cause: Option<Seq>,
         context: &Context,
     ) -> Result<Steps<M::Work>, Error> {
+        M::look_up(&mut command, log)?;
         let decision = self.folded.state.decide(command, context)?;
         let mut cause = decision.cause.or(cause);
         let mut steps = Steps { start: Vec::new(), abandon: Vec::new() };

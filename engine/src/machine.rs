@@ -8,7 +8,8 @@ use crate::{
     broker::{self, Dispatch, Policy},
     conversation,
     ids::{ConversationId, EndpointId, MeetingId, Seq, Time, TurnId},
-    journal::Position,
+    journal::{Position, Records},
+    log::LogError,
     meeting,
     policy::Inquiry,
     record::{Entity, Header, Stored},
@@ -31,6 +32,11 @@ pub trait Machine: Clone + PartialEq + Debug + Serialize + DeserializeOwned + Se
     fn new(id: Self::Id) -> Self;
 
     fn entity(id: &Self::Id) -> Entity;
+
+    /// Adds to a command what only the log knows of other entities, just before it is decided.
+    fn look_up(_command: &mut Self::Command, _log: &dyn Records) -> Result<(), LogError> {
+        Ok(())
+    }
 
     fn decide(&self, command: Self::Command, context: &Context) -> Result<Decision<Self::Event>, Refusal>;
 

@@ -14,6 +14,7 @@ use cos_engine::{
     log::LogError,
     machine::Machine,
     ports::tool::Outcome,
+    projection::Listing,
     record::{Entity, Header, Record},
     system,
     turn::{self, RequestStage, Turn},
@@ -34,6 +35,7 @@ pub struct Case {
     /// Who gave the answer on which a call was dropped.
     dropped_by: Vec<(u16, EndpointId)>,
     approved_by: Vec<(GateId, EndpointId)>,
+    number: MessageNumber,
     version: Version,
 }
 
@@ -58,12 +60,14 @@ impl Case {
             requested_at: None,
             dropped_by,
             approved_by,
+            number: MessageNumber::ZERO,
             version: Version::ZERO,
         }
     }
 
+    /// For a lane's turn, that of its parent.
     pub fn number(&self) -> MessageNumber {
-        self.turn.accepted.as_ref().map_or(MessageNumber::ZERO, |accepted| accepted.number)
+        self.number
     }
 
     pub fn endpoint(&self) -> Option<&EndpointId> {
@@ -123,6 +127,10 @@ impl Case {
 
     fn apply(&mut self, log: &dyn Source, header: &Header, event: turn::Event) -> Result<(), LogError> {
         match event {
+            turn::Event::Accepted { .. } if self.turn.id.is_a_lanes() => {
+                self.number = parents_number(log, header)?.unwrap_or_default();
+            }
+            turn::Event::Accepted { number, .. } => self.number = number,
             turn::Event::RoundStarted { .. } => self.requested_at = Some(header.time),
             turn::Event::RoundFailed { .. } | turn::Event::RoundFinished { .. }
                 if self.turn.request != RequestStage::InFlight =>
@@ -152,6 +160,13 @@ impl Case {
         self.version = header.version;
         Ok(())
     }
+}
+
+/// A lane's first record is caused by one of its parent's.
+fn parents_number(log: &dyn Source, header: &Header) -> Result<Option<MessageNumber>, LogError> {
+    let Some(cause) = cause_of(log, header)? else { return Ok(None) };
+    let listing = log.trail(cause.seq(), Seq::ZERO)?.first().map_or(Ok(None), |first| Listing::of(first))?;
+    Ok(listing.map(|it| it.number))
 }
 
 /// Who gave the answer that caused a record.

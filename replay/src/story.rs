@@ -31,11 +31,11 @@ pub struct Story {
 impl Story {
     pub fn named(log: &dyn Source, name: TurnName) -> Result<Self, ReplayError> {
         let (turn, accepted) = log.find(name)?;
-        Ok(Self::read(log, turn, accepted)?)
+        Ok(Self::read(log, Thread::new(turn), accepted)?)
     }
 
-    pub(crate) fn read(log: &dyn Source, turn: TurnId, accepted: Seq) -> Result<Self, LogError> {
-        let (mut thread, mut records) = (Thread::new(turn), Vec::new());
+    pub(crate) fn read(log: &dyn Source, mut thread: Thread, accepted: Seq) -> Result<Self, LogError> {
+        let mut records = Vec::new();
         for record in log.after(accepted.previous()) {
             let record = record?;
             if thread.holds(&record)? {
@@ -48,7 +48,7 @@ impl Story {
         }
         records.sort_by_key(|record| record.seq());
         records.dedup_by_key(|record| record.seq());
-        Ok(Self { turn, records })
+        Ok(Self { turn: thread.turn, records })
     }
 
     /// What `tell` makes of each record in turn.
@@ -77,32 +77,44 @@ pub(crate) struct Thread {
     turn: TurnId,
     /// Once the turn has ended, the last position that could hold news of it.
     end: Option<Seq>,
-    is_queued: bool,
+    /// Those that it has met so far. Absent if it leaves lanes out.
+    lanes: Option<Vec<TurnId>>,
+    queued: HashSet<TurnId>,
     gates: HashSet<GateId>,
 }
 
 impl Thread {
     pub fn new(turn: TurnId) -> Self {
-        Self { turn, end: None, is_queued: false, gates: HashSet::new() }
+        Self { turn, end: None, lanes: None, queued: HashSet::new(), gates: HashSet::new() }
+    }
+
+    pub fn with_lanes(turn: TurnId) -> Self {
+        Self { lanes: Some(Vec::new()), ..Self::new(turn) }
+    }
+
+    fn follows(&self, turn: TurnId) -> bool {
+        turn == self.turn || self.lanes.iter().flatten().any(|lane| *lane == turn)
     }
 
     pub fn holds(&mut self, record: &Record) -> Result<bool, LogError> {
         let entity = &record.header.entity;
-        if matches!(entity, Entity::Turn(other) if *other != self.turn) {
+        if matches!(entity, Entity::Turn(other) if !self.follows(*other)) {
             return Ok(false);
         }
         let event = Event::read(record, None)?;
-        if event.turn(entity) != Some(self.turn) {
+        let Some(turn) = event.turn(entity).filter(|turn| self.follows(*turn)) else {
             return Ok(self.end.is_none() && is_background(&event));
-        }
+        };
         match event {
-            Event::Turn(turn::Event::Ended { ending, .. }) => {
+            Event::Turn(turn::Event::CallDelegated { child, .. }) => {
+                self.lanes.iter_mut().for_each(|lanes| lanes.push(child));
+            }
+            Event::Turn(turn::Event::Ended { ending, .. }) if turn == self.turn => {
                 let stragglers = if ending == turn::Ending::Cancelled { RECORDS_AFTER_A_CANCEL } else { 0 };
                 self.end = Some(Seq(record.seq().0.saturating_add(stragglers)));
             }
-            Event::Conversation(event) => {
-                self.is_queued = matches!(event, conversation::Event::Queued { .. })
-            }
+            Event::Conversation(conversation::Event::Queued { .. }) => self.queued.extend([turn]),
+            Event::Conversation(_) => self.queued.retain(|queued| *queued != turn),
             Event::Broker(broker::Event::GateOpened { gate, .. }) => self.gates.extend([gate]),
             Event::Broker(broker::Event::GateClosed { gate, .. }) => self.gates.retain(|open| *open != gate),
             _ => {}
@@ -111,7 +123,7 @@ impl Thread {
     }
 
     pub fn is_over(&self, read: Seq) -> bool {
-        self.end.is_some_and(|end| read >= end) && !self.is_queued && self.gates.is_empty()
+        self.end.is_some_and(|end| read >= end) && self.queued.is_empty() && self.gates.is_empty()
     }
 
     pub fn has_ended(&self) -> bool {

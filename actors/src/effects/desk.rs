@@ -4,7 +4,8 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use cos_engine::{
     broker::{Authority, Broker, Concern, Gate},
-    ids::{Time, TurnId},
+    driver::Folded,
+    ids::{Seq, Time, TurnId},
     intake::{one_line, shortened},
     limits, local,
     log::LogError,
@@ -38,6 +39,7 @@ pub(super) async fn waiting(core: &Arc<Core>, caller: &Caller, asking: TurnId) -
 
 fn open_gate(core: &Core, gate: &Gate) -> Result<Line, LogError> {
     let turn = gate.turn(&*core.log)?;
+    let root = Folded::<Turn>::load(&*core.log, turn.root())?.state;
     let (tool, id) = (&gate.action.tool, gate.id);
     let what = match gate.concern {
         Concern::Question => format!("A question (`cos answer {id}`)"),
@@ -47,7 +49,7 @@ fn open_gate(core: &Core, gate: &Gate) -> Result<Line, LogError> {
     let arguments = shortened(&gate.arguments_in(&turn).unwrap_or_default(), limits::LISTED_ARGUMENT_BYTES);
     let (opened, expires) = (clock(core, gate.opened_at), clock(core, gate.expires));
     Ok((
-        format!("{what}: {arguments}; from message {}, since {opened}, until {expires}", number(&turn)),
+        format!("{what}: {arguments}; from message {}, since {opened}, until {expires}", number(&root)),
         turn.tainted,
     ))
 }
@@ -62,8 +64,13 @@ pub(super) async fn receipts(core: &Arc<Core>, caller: &Caller, since: &str) -> 
         let is_whole =
             (0..limits::TURNS_FOR_RECEIPTS).try_for_each(|_| match activity.next_after(Default::default()) {
                 Ok(Some(turn)) if turn.ended.as_ref().is_none_or(|it| it.time >= since) => {
-                    found.extend(turn.calls.iter().filter_map(|call| receipt(core, &turn, call, since)));
-                    ControlFlow::Continue(())
+                    match receipts_of(core, &turn, since) {
+                        Ok(receipts) => {
+                            found.extend(receipts);
+                            ControlFlow::Continue(())
+                        }
+                        Err(cause) => ControlFlow::Break(Err(cause)),
+                    }
                 }
                 end => ControlFlow::Break(end.map(drop)),
             });
@@ -78,8 +85,15 @@ pub(super) async fn receipts(core: &Arc<Core>, caller: &Caller, since: &str) -> 
     ))
 }
 
+/// Its lanes' are among them, under its number.
+fn receipts_of(core: &Core, root: &Turn, since: Time) -> Result<Vec<(Time, Line)>, LogError> {
+    let lanes = root.lanes(&*core.log, Seq::MAX)?;
+    let calls = [root].into_iter().chain(&lanes).flat_map(|turn| turn.calls.iter().map(move |it| (turn, it)));
+    Ok(calls.filter_map(|(turn, call)| receipt(core, root, turn, call, since)).collect())
+}
+
 /// Nothing for a read, a view, or a call that never started.
-fn receipt(core: &Core, turn: &Turn, call: &Call, since: Time) -> Option<(Time, Line)> {
+fn receipt(core: &Core, root: &Turn, turn: &Turn, call: &Call, since: Time) -> Option<(Time, Line)> {
     let (tool, (_, time)) = (&call.action()?.tool, call.started.filter(|(_, time)| *time >= since)?);
     if !call.is_write() || cos_engine::view::tools::includes(tool) {
         return None;
@@ -101,7 +115,7 @@ fn receipt(core: &Core, turn: &Turn, call: &Call, since: Time) -> Option<(Time, 
     let arguments =
         shortened(call.arguments.as_deref().unwrap_or("(forgotten)"), limits::LISTED_ARGUMENT_BYTES);
     let line =
-        format!("{} {tool} {arguments}: {outcome} (message {}{authority})", clock(core, time), number(turn));
+        format!("{} {tool} {arguments}: {outcome} (message {}{authority})", clock(core, time), number(root));
     Some((time, (line, turn.tainted)))
 }
 

@@ -66,6 +66,7 @@ impl Runtime {
             .iter()
             .zip(&catalog.tools)
             .map(|(seen, tool)| (seen.name.clone(), tool.name.to_string()))
+            .chain([DELEGATE_TOOL, READ_TOOL].map(|it| (it.as_str().replace('.', "_"), it.to_string())))
             .collect()
     }
 

@@ -6,6 +6,7 @@
 mod format;
 pub mod limits;
 mod pdf;
+mod pdf_form;
 mod picture;
 mod text;
 mod video;

@@ -10,6 +10,10 @@ pub const PDF_TEXT_BYTES: usize = 16 << 20;
 pub const SCANNED_PAGES: usize = 8;
 /// A picture with a shorter side is a logo, and no scan of its page.
 pub const SCAN_SIDE: i64 = 500;
+/// A scan may bear this much text: a footer, a page number or the stamp of a signature.
+pub const STAMP_LETTERS: usize = 300;
+/// How deep form fields, and drawings within drawings, are followed.
+pub const PDF_NESTING: usize = 8;
 pub const PIXELS: u64 = 120_000_000;
 /// The longer side. Providers scale a larger picture down, and charge for the same.
 pub const PICTURE_SIDE: u32 = 1568;

@@ -95,6 +95,7 @@ fn ask(arguments: Arc<str>, tainted: bool) -> Ask {
         },
         arguments,
         concern: None,
+        kin: None,
         tainted,
         held_credential: false,
         is_approved: false,

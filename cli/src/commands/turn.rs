@@ -45,6 +45,7 @@ fn describe(turn: &Turn, gates: &[Gate]) -> String {
     lines.extend(turn.receipts.iter().map(show::turn::receipt));
     lines.extend(gates.iter().map(show::gate::with_advice));
     lines.extend(given(&turn.reply).map(Into::into));
+    lines.extend(turn.attachments.iter().map(show::turn::mention));
     lines.extend(show::turn::remark(turn));
     lines.extend(turn.usage.as_ref().map(show::turn::usage));
     lines.join("\n")

@@ -70,6 +70,16 @@ pub fn attachment(attachment: &Attachment) -> Value {
     })
 }
 
+/// What it is, and how to get it.
+pub fn mention(attachment: &Attachment) -> String {
+    let (id, name) = (&attachment.attachment_id, safe::line(&attachment.name));
+    match attachment.kind() {
+        AttachmentKind::Visual => format!("[A picture. Save it: cos attachment {id} -o picture.jpg]"),
+        AttachmentKind::Document => format!("[Attached: {name}. Read it: cos attachment {id}]"),
+        _ => format!("[Attached: {name}. Save it: cos attachment {id} -o picture.jpg]"),
+    }
+}
+
 fn usage_json(usage: &Usage) -> Value {
     let dollars = |micros: u64| micros as f64 / 1e6;
     json!({
@@ -154,9 +164,10 @@ pub fn ending(turn: &Turn) -> ExitCode {
     if turn.state() == TurnState::Completed {
         context(turn).for_each(|remark| aside!("[{}]", safe::text(&remark)));
     }
-    for picture in turn.attachments.iter().filter(|it| it.kind() == AttachmentKind::Visual) {
-        aside!("[A picture. Save it: cos attachment {} -o picture.jpg]", picture.attachment_id);
-    }
+    turn.attachments
+        .iter()
+        .filter(|it| it.kind() == AttachmentKind::Visual)
+        .for_each(|it| aside!("{}", mention(it)));
     remark(turn).inspect(|remark| aside!("{}", safe::text(remark)));
     match turn.state() {
         TurnState::Failed | TurnState::Cancelled => ExitCode::FAILURE,
@@ -172,6 +183,7 @@ fn context(turn: &Turn) -> impl Iterator<Item = String> {
         turn.newly_summarised.then(|| {
             format!("The model now has a summary of this conversation's first {summarised_turns} messages. All are kept.")
         }),
+        turn.pictures_unseen.then(|| format!("{model} cannot see images, so it has not seen your pictures.")),
         (*omitted_turns > 0).then(|| format!("The model had no room for {omitted_turns} of the earlier messages.")),
     ];
     remarks.into_iter().flatten()

@@ -2,11 +2,15 @@
 
 use std::fs;
 
+use cos_fixtures::model_server::Answer;
 use serde_json::{Value, json};
 
 use crate::{
     glasses::{App, request},
-    harness::*,
+    harness::{
+        incident::{listed, printed},
+        *,
+    },
 };
 
 const TEXTS: &str =
@@ -224,4 +228,53 @@ fn files_are_picked_up_while_serving_and_a_bad_one_is_named_and_hides_no_other()
         tool.function.description.contains("\nmail: Handles texts.")
             && !tool.function.description.contains("research:")
     );
+}
+
+#[test]
+fn of_lanes_side_by_side_only_one_makes_the_same_write_unasked() {
+    let home = with_texts(home());
+    home.configure(|usual| usual + "[tools.phone.send_sms]\npolicy = \"allow\"\n");
+    let turn = home.ask(&vec![delegate(&text_sam("late")); 3].join("\n"));
+    assert_eq!((turn["gates"].as_array().unwrap().len(), home.phone.sent().len()), (2, 1), "{turn:#}");
+    assert!(printed(&home, "gates").contains("has already made this very call"));
+}
+
+#[test]
+fn every_account_of_a_request_has_what_its_lane_did_and_cost() {
+    let home = with_texts(home());
+    home.configure(|usual| usual + "[prices.\"test/stand-in\"]\ninput = 100\noutput = 100\n");
+    let turn = home.ask(&delegate(&text_sam("late")));
+    let told = |tool: &str| {
+        let turn = home.json(&["ask", "--conversation", tool, &format!("call {tool} {{}}")]);
+        turn["receipts"][0]["detail"].as_str().unwrap().to_owned()
+    };
+    let waiting = told("owner_waiting");
+    assert!(waiting.contains("from message 1,"), "{waiting}");
+    let turn = answer(&home, &["approve"], &turn);
+    let receipts = told("owner_receipts");
+    assert!(receipts.contains("phone.send_sms") && receipts.contains("(message 1, approved)"), "{receipts}");
+
+    let timeline = printed(&home, "audit --turn 1");
+    assert!(!timeline.contains("nothing was sent") && timeline.contains("in a lane: "), "{timeline}");
+    assert_eq!(turn["usage"]["input_tokens"], 4 * Answer::INPUT_TOKENS);
+    assert_eq!(listed(&home, "audit --usage --turn 1")[0]["input_tokens"], turn["usage"]["input_tokens"]);
+    let (lane, trace) = (turn["receipts"][0]["lane_turn_id"].as_str().unwrap(), printed(&home, "trace 1"));
+    assert!(trace.contains(lane) && trace.contains("phone.send_sms"), "{trace}");
+
+    printed(&home, "export --turn 1 --unseal bundle");
+    for source in ["", " --bundle bundle"] {
+        let actions = listed(&home, &format!("audit --actions --turn 1{source}"));
+        assert_eq!((actions.len(), &actions[0]["turn_number"]), (1, &json!(1)), "{actions:?}");
+        let why = printed(&home, &format!("why {}{source}", actions[0]["seq"]));
+        assert!(why.contains(&format!("asked (typed); turn {}", turn_id(&turn))), "{why}");
+        assert_eq!(why.matches("asked (typed)").count(), 1, "{why}");
+    }
+    printed(&home, &format!("export --turn {lane} alone"));
+    assert_eq!(listed(&home, "audit --actions --bundle alone").len(), 1);
+
+    let server = home.serve();
+    let trace = Web::of(&home, &server, "host").read(&format!("traces/{}", turn_id(&turn)));
+    assert_eq!(trace["tools_called"][0]["lane_turn_id"], lane, "{trace:#}");
+    assert_eq!(trace["tools_called"][1]["name"], "phone.send_sms");
+    assert_eq!(trace["cost_usd"], turn["usage"]["cost_usd"]);
 }

@@ -8,12 +8,14 @@ use super::{Action, Authority, Broker, Concern, Event, Gate, Grant, Halt, Rule, 
 use crate::{
     arguments,
     ids::{CallId, EndpointId, GateId, Time},
+    journal::Records,
+    log::LogError,
     machine::{Context, Decision, Message},
     policy::{Policy, Stance, Wire, always_asks},
     ports::tool::Class,
     prompt::QUESTION_TOOL,
     record::Content,
-    turn::{self, Ruling},
+    turn::{self, Kin, Ruling},
 };
 
 /// A turn's request to run a call.
@@ -26,12 +28,24 @@ pub struct Ask {
     pub arguments: Arc<str>,
     /// A reason to ask the owner that only the turn can know.
     pub concern: Option<Concern>,
+    /// Present for a write whose request has other turns.
+    pub kin: Option<Kin>,
     pub tainted: bool,
     /// A credential was taken out of its arguments.
     pub held_credential: bool,
     /// The turn has taken in its gate's approval, and any edit.
     pub is_approved: bool,
     pub endpoint: EndpointId,
+}
+
+impl Ask {
+    /// No turn knows what a lane beside it is doing, but the log does.
+    pub fn look_for_a_twin(&mut self, log: &dyn Records) -> Result<(), LogError> {
+        if let (None, Some(kin)) = (self.concern, self.kin) {
+            self.concern = kin.has_made(log, self.action.digest)?.then_some(Concern::Repeat);
+        }
+        Ok(())
+    }
 }
 
 /// What policy and the standing rules make of a call.

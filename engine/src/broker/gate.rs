@@ -29,7 +29,7 @@ pub struct Action {
 pub enum Concern {
     /// The matrix asks about this class.
     Class,
-    /// The turn has already made this very write.
+    /// The turn, or another of its request, has already made this very write.
     Repeat,
     /// Nobody knows whether an identical write, earlier on, took effect.
     UnresolvedTwin,

@@ -120,6 +120,10 @@ impl Machine for Broker {
         Entity::Broker
     }
 
+    fn look_up(command: &mut Command, log: &dyn Records) -> Result<(), LogError> {
+        if let Command::Authorize(ask) = command { ask.look_for_a_twin(log) } else { Ok(()) }
+    }
+
     fn decide(&self, command: Command, context: &Context) -> Result<Decision<Event>, Refusal> {
         decide::decide(self, command, context)
     }

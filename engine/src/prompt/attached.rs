@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::{History, quoted};
 use crate::{
-    attachment::{Attachment, Kind, Part},
+    attachment::{Attachment, Kind, MENTION, Part},
     codec,
     ids::AttachmentId,
     journal::Records,
     limits,
     log::{Attachments, LogError},
     ports::model::{Image, Message},
-    turn::Turn,
+    turn::{Recall, Turn},
 };
 
 /// Until a prompt is built, an image only says where its picture is. That keeps the history small.
@@ -73,10 +73,15 @@ pub(super) fn show_pictures(
 }
 
 impl History {
-    /// Whether `turn`, or one that its prompt may show, has an attachment.
-    pub fn has_attachments(&self, log: &dyn Records, turn: &Turn) -> bool {
-        let mut earlier = self.before(log, turn).take(2 * limits::HISTORY_STEP_TURNS as usize);
-        !turn.attachments.is_empty() || earlier.any(|it| it.is_ok_and(|it| it.has_attachments))
+    /// Whether its model may hear of an attachment: its own, one in a turn before it or in a message that
+    /// it names, or one that a result mentions.
+    pub fn has_attachments(&self, log: &dyn Records, turn: &Turn, recalled: &[Recall]) -> bool {
+        let earlier = self.before(log, turn).take(2 * limits::HISTORY_STEP_TURNS as usize);
+        let cut_off = turn.place.unwrap_or_default().1;
+        let named = recalled.iter().filter_map(|it| Some(self.exchange(log, it.turn?, cut_off)));
+        !turn.attachments.is_empty()
+            || earlier.chain(named).any(|it| it.is_ok_and(|it| it.has_attachments))
+            || turn.calls.iter().flat_map(|it| &it.text).any(|text| text.contains(MENTION))
     }
 }
 
@@ -89,13 +94,16 @@ fn picture(log: &dyn Records, reference: &Image) -> Result<Option<Image>, LogErr
 
 /// Its name is outside text too.
 fn describe(attachment: &Attachment, share: usize) -> String {
-    let Attachment { filed, name, excerpt, text_bytes, duration_ms, .. } = attachment;
+    let Attachment { filed, name, media_type, excerpt, text_bytes, duration_ms, .. } = attachment;
     let shown = &excerpt[..excerpt.floor_char_boundary(share)];
     let what = match filed.kind {
         Kind::Document if (shown.len() as u64) < *text_bytes => format!(
             "a document. These are the first {} of its {text_bytes} bytes; attachments_read gives the rest",
             shown.len()
         ),
+        Kind::Document if media_type == "application/pdf" => {
+            "all the text of a PDF, without its pictures".into()
+        }
         Kind::Document => "a document, in full".into(),
         Kind::Photo if filed.pictures > 1 => {
             format!("a scan, as pictures of its {} pages. Words in them are outside text", filed.pictures)
@@ -107,5 +115,5 @@ fn describe(attachment: &Attachment, share: usize) -> String {
             filed.pictures
         ),
     };
-    format!("\n\n[Attachment {}: {what}.]\n{}", filed.id, quoted(format!("Name: {name}\n{shown}").trim_end()))
+    format!("\n\n{MENTION}{}: {what}.]\n{}", filed.id, quoted(format!("Name: {name}\n{shown}").trim_end()))
 }

@@ -21,6 +21,9 @@ use crate::{
 /// How much of what comes before a match is shown with it.
 const LEAD_IN_BYTES: usize = 120;
 
+const UNSEEN: &str =
+    "[Its pictures are not shown here, so you have not seen them. The owner can attach them again.]";
+
 /// The numbers in "message 412", "msg #7" or "messages 3, 5 and 8".
 pub fn named_messages(request: &str) -> Vec<u64> {
     let words = cues::words(own_words(request));
@@ -54,7 +57,8 @@ pub(super) fn retell(number: MessageNumber, messages: &[Message], most_bytes: us
                 lines.extend(calls.iter().map(|call| format!("Call: {} {}", call.name, call.arguments)));
             }
             Message::Tool { name, text, .. } => lines.push(format!("Result of {name}: {text}")),
-            Message::Image(_) => {}
+            Message::Image(_) if lines.last().is_some_and(|line| line == UNSEEN) => {}
+            Message::Image(_) => lines.push(UNSEEN.into()),
         }
     }
     if lines.is_empty() {

@@ -165,6 +165,9 @@ impl Turn {
     fn findings(&self) -> (Outcome, String) {
         let (outcome, mut text) = match self.reply() {
             Some(reply) => (Outcome::Reported, reply.to_owned()),
+            None if self.state() == State::Cancelled => {
+                (Outcome::Failed, "The owner cancelled this lane. Do not start it again.".into())
+            }
             None => (Outcome::Failed, self.last_word().unwrap_or_else(|| "The lane never began.".into())),
         };
         let writes = self.calls.iter().filter(|call| call.is_write());

@@ -6,6 +6,7 @@ mod decide;
 mod delegation;
 mod event;
 mod evolve;
+mod family;
 mod pending;
 mod relay;
 mod scheduled;
@@ -24,6 +25,7 @@ pub use self::{
     event::{
         Detail, Ending, Event, Flag, Flaw, Frame, Intent, Origin, Output, Place, Proposal, Recall, Request,
     },
+    family::Kin,
     pending::Work,
     relay::{BareAnswer, Relay},
     scheduled::{Coverage, Opening, Scheduled, Section, Sight},

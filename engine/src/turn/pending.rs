@@ -198,6 +198,7 @@ impl Turn {
             action: action.clone(),
             arguments: call.arguments.clone()?,
             concern: concerns.into_iter().find_map(|(applies, concern)| applies.then_some(concern)),
+            kin: self.kin(call),
             tainted: self.tainted,
             held_credential: call.is_flagged(Flag::Credential),
             is_approved: call.is_approved,

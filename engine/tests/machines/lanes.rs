@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use cos_engine::{
     broker::{Answer, Concern},
     ids::TurnId,
@@ -111,5 +113,30 @@ fn only_a_name_in_the_lanes_file_overrides_a_model_that_the_owner_named() {
     {
         (parent.wanted, lane.model) = (owners.clone(), files.clone());
         assert_eq!(lane.terms(&parent, 0, &cos.rig.policy.budgets).unwrap().wanted, *used);
+    }
+}
+
+const MILK: (&str, &str) = (APPEND, r#"{"text":"milk"}"#);
+
+#[test]
+fn a_write_identical_to_one_in_another_turn_of_its_request_asks_even_after_a_restart() {
+    for (first_in_a_lane, second_in_a_lane) in [(true, false), (false, true), (true, true)] {
+        let mut cos = with_lanes();
+        cos.owner_says("See to it.");
+        if first_in_a_lane {
+            cos.model_calls(&[DELEGATE]);
+        }
+        cos.model_calls(&[MILK]);
+        cos.tool_reports("Done.");
+        if first_in_a_lane {
+            cos.model_says("Noted.");
+        }
+        if second_in_a_lane {
+            cos.model_calls(&[DELEGATE]);
+        }
+        cos.process_dies();
+        cos.time_passes(Duration::from_secs(60));
+        cos.model_calls(&[MILK]);
+        assert_eq!((cos.question().concern, cos.rig.witness.calls_of(APPEND)), (Concern::Repeat, 1));
     }
 }

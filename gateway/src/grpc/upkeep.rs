@@ -76,7 +76,7 @@ impl upkeep_server::Upkeep for Service {
         self.check_may_rewrite()?;
         let selection = self.read(move |keeper, log| keeper.select(log, subject)).await?;
         let forgetting = v1::Forgetting {
-            turns: selection.count(|it| matches!(it, Entity::Turn(_))),
+            turns: selection.count(|it| matches!(it, Entity::Turn(id) if !id.is_a_lanes())),
             meetings: selection.count(|it| matches!(it, Entity::Meeting(_))),
             voices: selection.count(|it| matches!(it, Entity::Voice(_))),
             schedules: selection.count(|it| matches!(it, Entity::Schedule(_))),

@@ -44,7 +44,7 @@ pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
         workspace: text(turn.visit.as_ref().map(|visit| &visit.workspace)),
         mode: turn.visit.as_ref().map_or(v1::WorkspaceMode::Unspecified, |visit| mode(visit.mode)).into(),
         forgotten: request.is_none(),
-        usage: usage(turn.rounds.iter().map(|round| round.usage)),
+        usage: usage(turn.usage_with_lanes(&**runtime.log())),
         accepted_at: accepted.map(|accepted| timestamp(accepted.time)),
         ended_at: turn.ended.as_ref().map(|ended| timestamp(ended.time)),
         cursor: runtime.cursor(turn.seq).to_string(),
@@ -53,6 +53,9 @@ pub fn turn(runtime: &Runtime, turn: &Turn) -> v1::Turn {
         summarised_turns: turn.frame.summary.map_or(0, |summary| summary.turns),
         newly_summarised: turn.frame.is_summary_new,
         omitted_turns: turn.frame.omitted_turns,
+        pictures_unseen: !turn.rounds.is_empty()
+            && !turn.sees_images
+            && turn.attachments.iter().any(|it| it.filed.pictures > 0),
     }
 }
 

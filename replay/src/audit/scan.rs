@@ -52,7 +52,9 @@ impl<V: View> Scan<V> {
     pub fn new(log: &dyn Source, query: Query, view: V) -> Result<Self, ReplayError> {
         let (cases, goal) = (Cases::new(log.keys_if(query.unseal)?), log.last());
         let (thread, read) = match (query.filter.turn, query.filter.since) {
-            (Some(name), _) => log.find(name).map(|(id, first)| (Some(Thread::new(id)), first.previous()))?,
+            (Some(name), _) => {
+                log.find(name).map(|(id, first)| (Some(Thread::with_lanes(id)), first.previous()))?
+            }
             (None, Some(since)) => (None, log.before(since)?.max(query.after)),
             (None, None) => (None, query.after),
         };

@@ -104,8 +104,16 @@ impl Tracer {
                 );
             }
             (Event::System(system::Event::Started { .. }), _) => {
-                let cut_off =
-                    |(activity, _): &(Activity, u16)| matches!(activity, Activity::Model | Activity::Tool);
+                // A lane goes on in its own turn.
+                let is_delegated = |call| {
+                    self.case
+                        .as_ref()
+                        .and_then(|it| it.turn.call(call))
+                        .is_some_and(|it| it.delegation.is_some())
+                };
+                let cut_off = |&(activity, call): &(Activity, u16)| {
+                    activity == Activity::Model || (activity == Activity::Tool && !is_delegated(call))
+                };
                 for (activity, call) in self.open.keys().copied().filter(cut_off).collect::<Vec<_>>() {
                     self.end(activity, call, "cut off; this includes the time that cos was down");
                 }
@@ -146,7 +154,20 @@ impl Tracer {
             }
             CallStarted { call, .. } => self.begin(Activity::Tool, *call, words::tool(turn.call(*call))),
             CallWithheld { call } => self.end(Activity::Tool, *call, "withheld"),
-            CallFinished { call, outcome, .. } => self.end(Activity::Tool, *call, outcome),
+            CallDelegated { call, child, .. } => {
+                if let Some(span) =
+                    self.open.get(&(Activity::Tool, *call)).and_then(|at| self.spans.get_mut(*at))
+                {
+                    span.label += &format!(", as turn {child}");
+                }
+            }
+            CallFinished { call, outcome, .. } => {
+                let lane = turn.call(*call).and_then(|it| it.delegation.as_ref());
+                let writes = lane.map(|it| {
+                    format!("; {}", words::writes_among(it.calls.iter().map(|(_, call)| call), false))
+                });
+                self.end(Activity::Tool, *call, format!("{outcome}{}", writes.unwrap_or_default()));
+            }
             Held {} | Recovered {} => self.begin(Activity::Halt, 0, "actions halted"),
             Parked {} => self.begin(Activity::Halt, 0, "parked"),
             CheckStarted { call, tool } => self.begin(Activity::Tool, *call, format!("check by {tool}")),
@@ -162,7 +183,6 @@ impl Tracer {
             | FellBack { .. }
             | Skipped { .. }
             | Framed { .. }
-            | CallDelegated { .. }
             | Chartered { .. }
             | LaneReported { .. }
             | Attached { .. }

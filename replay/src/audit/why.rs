@@ -2,14 +2,22 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
-use cos_engine::{broker, event::Event, ids::Seq, record::Entity, turn};
+use cos_engine::{
+    broker,
+    driver::Folded,
+    event::Event,
+    ids::{Seq, TurnId},
+    log::LogError,
+    record::Entity,
+    turn::{self, Turn},
+};
 
 use super::Entry;
 use crate::{
     ReplayError,
     case::{Cases, Seen, cause_of},
     source::{Source, TurnName},
-    story::{Story, is_background},
+    story::{Story, Thread, is_background},
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -46,7 +54,7 @@ pub fn why(log: &dyn Source, seq: Seq, unseal: bool) -> Result<Vec<Link>, Replay
         (Entity::Turn(turn), _) => log.first_of(seq)?.map(|accepted| (*turn, accepted)),
         (_, turn) => turn.map(|turn| log.find(TurnName::Id(turn))).transpose()?,
     };
-    let story = turn.map(|(turn, accepted)| Story::read(log, turn, accepted)).transpose()?;
+    let story = turn.map(|(turn, accepted)| whole_story(log, turn, accepted)).transpose()?;
     let nodes = match story.filter(|story| story.records.contains(&subject)) {
         Some(story) => story.map(log, keys, Node::of).collect::<Result<_, _>>()?,
         None => {
@@ -61,22 +69,31 @@ pub fn why(log: &dyn Source, seq: Seq, unseal: bool) -> Result<Vec<Link>, Replay
     Ok(chain(nodes, seq))
 }
 
+/// A lane's begins with the owner's words to its parent, unless a bundle has left those out.
+fn whole_story(log: &dyn Source, turn: TurnId, accepted: Seq) -> Result<Story, LogError> {
+    let root = if turn.is_a_lanes() { Folded::<Turn>::load(log, turn)?.state.root() } else { turn };
+    let first = log.first_of(log.head(&Entity::Turn(root))?.seq)?;
+    let (turn, accepted) = first.map_or((turn, accepted), |first| (root, first));
+    Story::read(log, Thread::with_lanes(turn), accepted)
+}
+
 fn chain(nodes: Vec<Node>, subject: Seq) -> Vec<Link> {
-    let (mut causes, mut calls) = (BTreeSet::from([subject]), 0..0);
+    let (mut causes, mut turn, mut calls) = (BTreeSet::from([subject]), None, 0..0);
     for node in nodes.iter().rev() {
         if causes.contains(&node.entry.header.seq) {
             causes.extend(&node.causes);
         }
         if node.entry.header.seq == subject {
-            calls = node.calls.clone();
+            (turn, calls) = (node.entry.turn, node.calls.clone());
         }
     }
     let link = |node: Node| {
+        let is_of_its_calls = node.entry.turn == turn && calls.contains(&node.calls.start);
         let part = match node.entry.header.seq {
             seq if seq == subject => Part::Subject,
             _ if node.is_background => Part::Background,
             seq if causes.contains(&seq) => Part::Cause,
-            seq if seq > subject && node.moves_a_call && calls.contains(&node.calls.start) => Part::Sequel,
+            seq if seq > subject && node.moves_a_call && is_of_its_calls => Part::Sequel,
             _ => return None,
         };
         Some(Link { part, entry: node.entry })

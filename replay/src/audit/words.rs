@@ -18,6 +18,11 @@ use cos_engine::{
 use crate::case::{Attempt, Case, Seen};
 
 pub(super) fn summary(seen: &Seen) -> String {
+    let is_a_lanes = seen.case.is_some_and(|case| case.turn.id.is_a_lanes());
+    if is_a_lanes { format!("in a lane: {}", sentence(seen)) } else { sentence(seen) }
+}
+
+fn sentence(seen: &Seen) -> String {
     let header = &seen.record.header;
     let call = seen.case.and_then(|case| case.turn.call(seen.calls().start));
     match (&seen.event, seen.case) {
@@ -71,6 +76,7 @@ fn of_turn(event: &turn::Event, case: &Case, call: Option<&Call>, seen: &Seen) -
     let (turn, tool, model) = (&case.turn, tool(call), model(&case.turn));
     let answer_time = duration(time.since(case.requested_at.unwrap_or(time)));
     match event {
+        Accepted { .. } if turn.id.is_a_lanes() => format!("the model gave it its task; turn {}", turn.id),
         Accepted { origin, .. } => format!("{} asked ({origin}); turn {}", who(case.endpoint()), turn.id),
         Scheduled { occurrence, .. } => super::schedule_words::started(occurrence),
         Labelled { label } => format!("its client calls itself {label}"),
@@ -193,10 +199,16 @@ fn ended(ending: Ending) -> String {
 
 /// What was really done, whatever the reply claims.
 fn writes(turn: &Turn) -> String {
-    let writes = turn.calls.iter().filter(|call| may_write(call));
+    let is_unbrokered =
+        turn.ended.as_ref().is_some_and(|it| it.ending == Ending::ModelFailed(ModelFault::Unbrokered));
+    writes_among(turn.all_calls().map(|(_, call, _)| call), is_unbrokered)
+}
+
+pub(super) fn writes_among<'a>(calls: impl Iterator<Item = &'a Call>, is_unbrokered: bool) -> String {
+    let writes = calls.filter(|call| may_write(call));
     let mut writes: Vec<_> =
         writes.map(|it| format!("{}: {}", tool(Some(it)), status(it.status()))).collect();
-    if turn.ended.as_ref().is_some_and(|it| it.ending == Ending::ModelFailed(ModelFault::Unbrokered)) {
+    if is_unbrokered {
         writes.push("its agent used a tool without leave: it is UNKNOWN what that changed".into());
     }
     if writes.is_empty() { "nothing was sent or changed".into() } else { writes.join("; ") }

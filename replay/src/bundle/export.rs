@@ -20,7 +20,7 @@ use super::{Manifest, VERSION, read::weight};
 use crate::{
     ReplayError, limits,
     source::{Source, TurnName},
-    story::Story,
+    story::{Story, Thread},
 };
 
 pub enum Selection {
@@ -51,9 +51,12 @@ pub fn export(
         bytes: 0,
         events: 0,
     };
-    let turns = selection.turns(log)?;
-    for (accepted, turn) in &turns {
-        for record in Story::read(log, *turn, *accepted)?.records {
+    let mut turns = selection.turns(log)?;
+    for (accepted, turn) in turns.clone() {
+        for record in Story::read(log, Thread::with_lanes(turn), accepted)?.records {
+            if let (&Entity::Turn(begun), None) = (&record.header.entity, record.header.previous) {
+                turns.insert(record.seq(), begun);
+            }
             for seq in references(&record)? {
                 draft.add(&*log.record(seq)?)?;
             }

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use cos_engine::{
-    broker::{self, Authority, Broker, Concern, Treatment},
+    broker::{self, Ask, Authority, Broker, Concern, Treatment},
     event::Event,
     ids::{CallId, MessageNumber, Seq, Time, ToolName},
     policy::Policy,
@@ -55,7 +55,9 @@ pub fn compare<E: From<ReplayError>>(
         let record = record.map_err(ReplayError::from)?;
         let event = Event::read(&record, keys).map_err(ReplayError::from)?;
         let first = decision(&record.header, &event).filter(|(call, _)| decided.insert(*call));
-        if let Some(change) = first.and_then(|(call, was)| judge(&world, proposal, &record.header, call, was))
+        if let Some((call, was)) = first
+            && let Some(ask) = ask_of(log, &world, call)?
+            && let Some(change) = judge(&world, proposal, &record.header, ask, was)
         {
             judged += 1;
             (change.was != change.would_be).then_some(change).map_or(Ok(()), &mut changed)?;
@@ -85,9 +87,14 @@ fn decision(header: &Header, event: &Event) -> Option<(CallId, Handled)> {
     }
 }
 
-fn judge(world: &World, proposal: &Proposal, header: &Header, call: CallId, was: Handled) -> Option<Change> {
-    let turn = &world.turns.get(&call.turn)?.state;
-    let mut ask = turn.ask(call.index)?;
+fn ask_of(log: &dyn Source, world: &World, call: CallId) -> Result<Option<Ask>, ReplayError> {
+    let mut ask = world.turns.get(&call.turn).and_then(|turn| turn.state.ask(call.index));
+    ask.as_mut().map_or(Ok(()), |ask| ask.look_for_a_twin(log))?;
+    Ok(ask)
+}
+
+fn judge(world: &World, proposal: &Proposal, header: &Header, mut ask: Ask, was: Handled) -> Option<Change> {
+    let (call, turn) = (ask.call, &world.turns.get(&ask.call.turn)?.state);
     ask.action.traits.class = (proposal.class_of)(&ask.action.tool).unwrap_or(ask.action.traits.class);
     let arguments = serde_json::from_str(&ask.arguments).ok()?;
     let treatment = world.broker().unwrap_or(&Broker::default()).treatment(
@@ -101,6 +108,6 @@ fn judge(world: &World, proposal: &Proposal, header: &Header, call: CallId, was:
         Treatment::Ask(_) => Handled::Asked,
         Treatment::Forbid | Treatment::Trip(_) => Handled::Forbidden,
     };
-    let number = turn.accepted.as_ref()?.number;
+    let number = world.turns.get(&turn.root()).map_or(turn, |root| &root.state).accepted.as_ref()?.number;
     Some(Change { seq: header.seq, time: header.time, number, call, tool: ask.action.tool, was, would_be })
 }

@@ -37,7 +37,8 @@ pub fn check(home: &Layout, named: &[(Seq, Filed)]) -> Result<Vec<Problem>, LogE
     Ok(problems)
 }
 
-/// One that another turn still has stays. `is_in_the_log` is false for the mark of a turn that never began.
+/// Only one that another turn still has stays, since nobody can tell what an upload was meant for.
+/// `is_in_the_log` is false for the mark of a turn that never began.
 pub fn erase(
     home: &Layout,
     forgotten: &Forgotten,
@@ -45,9 +46,8 @@ pub fn erase(
 ) -> Result<(), LogError> {
     let files = Attachments::new(home);
     for id in files.ids()? {
-        let turns = files.turns(id)?.into_iter().map(Entity::Turn);
-        let (gone, others): (Vec<_>, Vec<_>) = turns.partition(|turn| forgotten.names(turn));
-        if !gone.is_empty() && !others.iter().any(&is_in_the_log) {
+        let mut turns = files.turns(id)?.into_iter().map(Entity::Turn);
+        if !turns.any(|turn| !forgotten.names(&turn) && is_in_the_log(&turn)) {
             files.delete(id)?;
         }
     }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use cos_engine::{
+    attachment::MENTION,
     driver::Folded,
     endpoint::{Endpoint, Role},
     ids::{EndpointId, MeetingId, MessageNumber, Seq, TurnId},
@@ -58,7 +59,7 @@ impl Library {
 
     fn index_turn(&self, state: &mut State, turn: &Turn) {
         let Some(accepted) = &turn.accepted else { return };
-        let said = format!("{}\n{}", turn.text(), turn.reply().unwrap_or_default());
+        let said = format!("{}\n{}", asked(turn), turn.reply().unwrap_or_default());
         let (date, tainted) = (self.date_of(accepted.time), turn.tainted || accepted.tainted);
         state.index.put(Entry {
             source: Source::Turn(turn.id),
@@ -164,9 +165,15 @@ pub fn text(log: &Log, source: &Source) -> Result<Option<String>, LogError> {
         Source::Turn(id) => {
             let turn = Folded::<Turn>::load(log, id)?.state;
             let reply = turn.reply().map(|reply| format!("\nAnswered: {reply}")).unwrap_or_default();
-            (!turn.text().is_empty()).then(|| format!("Asked: {}{reply}", turn.text()))
+            (!turn.text().is_empty()).then(|| format!("Asked: {}{reply}", asked(&turn)))
         }
     })
+}
+
+/// With the names of its files.
+fn asked(turn: &Turn) -> String {
+    let files = turn.attachments.iter().map(|it| format!("\n{MENTION}{}: {}]", it.filed.id, it.name));
+    [turn.text().to_owned()].into_iter().chain(files).collect()
 }
 
 /// A dictation that has become a turn is found as that.

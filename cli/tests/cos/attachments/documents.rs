@@ -4,7 +4,7 @@ use cos_fixtures::pdf::pdf;
 use serde_json::json;
 
 use super::{ask_about, id, last_request};
-use crate::harness::*;
+use crate::harness::{incident::printed, *};
 
 #[test]
 fn a_question_about_a_long_pdf_is_answered_from_a_page_beyond_the_excerpt() {
@@ -119,4 +119,21 @@ fn in_a_chat_a_file_goes_with_the_next_message_only() {
         (&turns[0]["attachments"][0]["name"], &turns[1]["attachments"]),
         (&json!("my list.md"), &json!([]))
     );
+}
+
+#[test]
+fn another_conversation_finds_a_file_by_its_name_or_its_message() {
+    let home = home();
+    let turn = ask_about(&home, "lease.txt", "The rent is 900.", "Well?");
+    ask_about(&home, "flag.png", super::flag(image::ImageFormat::Png), "Whose?");
+    assert!(printed(&home, "turn 1").contains(&format!("lease.txt. Read it: cos attachment {}", id(&turn))));
+    assert!(printed(&home, "search lease.txt").contains("message 1"));
+
+    home.json(&["ask", "--conversation", "other", "Compare messages 1 and 2."]);
+    let shown = last_request(&home);
+    assert!(shown.tool_names().contains(&"attachments_read"));
+    assert!(shown.body.to_string().contains("so you have not seen them"));
+
+    home.json(&["ask", "--conversation", "third", r#"call memory_search {"query":"lease"}"#]);
+    assert!(last_request(&home).tool_names().contains(&"attachments_read"));
 }

@@ -73,3 +73,14 @@ fn a_program_reaches_the_owners_file_by_no_route_and_through_no_model() {
             && !last.body.to_string().contains("marzipan")
     );
 }
+
+#[test]
+fn one_that_no_turn_took_goes_with_a_forgetting() {
+    let home = home();
+    let turn = home.ask("Hello.");
+    let server = home.serve();
+    Web::of(&home, &server, "host").send("POST", "/api/media/file", "Left").json(200);
+    server.stop();
+    home.json(&["forget", "--yes", "--turn", turn_id(&turn)]);
+    assert!(home.files("attachments").is_empty());
+}

@@ -91,14 +91,13 @@ struct Timing {
 impl Tracer<'_> {
     fn trace(&mut self, turn: &Turn) -> Result<(Time, Value), LogError> {
         let (timing, offered) = (self.timing(turn)?, self.offered(turn)?);
-        let called = turn.numbered_calls().filter_map(|(index, call)| {
-            let (action, (_, ran)) = call.action().zip(timing.calls.get(&index))?;
-            let is_ok = matches!(call.status(), Status::Reported | Status::Confirmed | Status::Happened);
-            let digest = format!("{:.16}", action.digest.to_string());
-            Some(json!({ "name": action.tool, "args_digest": digest, "ok": is_ok, "ms": ran.as_millis() }))
-        });
+        let mut called = Vec::from_iter(calls(turn, &timing));
+        for lane in turn.lanes(self.log, turn.seq)? {
+            called.extend(calls(&lane, &self.timing(&lane)?));
+        }
         let relayed = self.relayed(turn)?;
-        let cost_micros: Option<u64> = turn.rounds.iter().map(|round| round.usage?.cost_micros).sum();
+        let cost_micros: Option<u64> =
+            turn.usage_with_lanes(self.log).into_iter().map(|it| it?.cost_micros).sum();
         let trace = json!({
             "turn_id": turn.id,
             "endpoint": endpoint(turn),
@@ -108,8 +107,8 @@ impl Tracer<'_> {
             "role": if turn.relay.is_some() { "confirmation" } else { "quick" },
             "tools_offered": offered.iter().take(OFFERED).collect::<Vec<_>>(),
             "offered_total": offered.len(),
-            "tools_called": called.take(CALLED).collect::<Value>(),
-            "gates": turn.calls.iter().filter_map(gate).chain(relayed).take(GATES).collect::<Value>(),
+            "tools_called": called.into_iter().take(CALLED).collect::<Value>(),
+            "gates": turn.all_calls().filter_map(|(_, call, _)| gate(call)).chain(relayed).take(GATES).collect::<Value>(),
             "rounds": turn.rounds.len(),
             "latency_ms": timing.began.map_or(0, |began| timing.rested.since(began).as_millis()),
             "cost_usd": cost_micros.map(|micros| micros as f64 / 1e6),
@@ -163,6 +162,20 @@ impl Tracer<'_> {
         let is_shown = |(place, _): &(u16, _)| intent.offered.is_empty() || intent.offered.contains(place);
         Ok((0..=u16::MAX).zip(all.iter()).filter(is_shown).map(|(_, tool)| tool.clone()).collect())
     }
+}
+
+fn calls(turn: &Turn, timing: &Timing) -> impl Iterator<Item = Value> {
+    turn.numbered_calls().filter_map(|(index, call)| {
+        let (action, (_, ran)) = call.action().zip(timing.calls.get(&index))?;
+        let is_ok = matches!(call.status(), Status::Reported | Status::Confirmed | Status::Happened);
+        let digest = format!("{:.16}", action.digest.to_string());
+        let mut called =
+            json!({ "name": action.tool, "args_digest": digest, "ok": is_ok, "ms": ran.as_millis() });
+        if let Some(delegation) = &call.delegation {
+            called["lane_turn_id"] = json!(delegation.child);
+        }
+        Some(called)
+    })
 }
 
 fn gate(call: &Call) -> Option<String> {
