@@ -232,6 +232,8 @@ pub const FACT_BYTES: usize = 4 * KIB;
 /// How far ahead the welcome card looks, and how long it waits for a calendar or the weather.
 pub const WELCOME_HORIZON: Duration = Duration::from_secs(24 * 60 * 60);
 pub const WELCOME_WAIT: Duration = Duration::from_secs(4);
+/// How long a reminder waits behind a running turn of the day's conversation.
+pub const REMINDER_PATIENCE: Duration = Duration::from_secs(2);
 /// For the tools that list what waits and what was done: lines, turns read, and bytes of a call's arguments.
 pub const LISTED_LINES: usize = 100;
 pub const TURNS_FOR_RECEIPTS: usize = 5000;

@@ -21,13 +21,21 @@ pub enum Moment {
 impl Moment {
     /// A date, `today`, `tomorrow`, `yesterday` or a weekday, with or without a time; a time; or a wait.
     pub fn parse(text: &str, now: &ZonedDateTime) -> Result<Self, Refusal> {
+        Self::parse_from(text, now, None)
+    }
+
+    /// With `first_day`, a weekday is the first from that day on, rather than the next one to come.
+    fn parse_from(text: &str, now: &ZonedDateTime, first_day: Option<Date>) -> Result<Self, Refusal> {
         let (written, text) = (text.trim(), text.trim().to_lowercase());
         let words: Vec<_> =
             text.split([' ', ',']).filter(|it| !["", "on", "at", "in"].contains(it)).collect();
         let wait = || now.timestamp().checked_add(parse_duration(&words.join(" "))?).ok();
         let moment = match written.parse().ok().or_else(wait) {
             Some(instant) => Some(Self::At(instant)),
-            None => on_the_wall(&words, now),
+            None => on_the_wall(&words, now, first_day).or_else(|| {
+                let (day, time) = words.split_last()?;
+                on_the_wall(&[&[*day][..], time].concat(), now, first_day)
+            }),
         };
         moment.ok_or(Refusal::BadTime)
     }
@@ -45,9 +53,12 @@ impl Moment {
 
 /// From the start of `from` to the end of `to`. Without `from` it starts today, and without `to` it ends that day.
 pub fn period(from: &str, to: &str, now: &ZonedDateTime) -> Result<Range<Timestamp>, Refusal> {
-    let parse = |text: &str| (!text.trim().is_empty()).then(|| Moment::parse(text, now)).transpose();
-    let start = parse(from)?.unwrap_or(Moment::Day(now.date())).or_at(civil::Time::MIN, now)?;
-    let end = match parse(to)?.unwrap_or(Moment::Day(now.time_zone().to_datetime(start).date())) {
+    let parse = |text: &str, day: Date| match text.trim() {
+        "" => Ok(Moment::Day(day)),
+        _ => Moment::parse_from(text, now, Some(day)),
+    };
+    let start = parse(from, now.date())?.or_at(civil::Time::MIN, now)?;
+    let end = match parse(to, now.time_zone().to_datetime(start).date())? {
         Moment::Day(last) => Moment::Day(last.saturating_add(1.day())),
         instant => instant,
     };
@@ -68,7 +79,7 @@ pub fn span(time: &Range<Timestamp>, is_whole_days: bool, zone: &TimeZone) -> St
     }
 }
 
-fn on_the_wall(words: &[&str], now: &ZonedDateTime) -> Option<Moment> {
+fn on_the_wall(words: &[&str], now: &ZonedDateTime, first_day: Option<Date>) -> Option<Moment> {
     let today = now.date();
     let (first, rest) = words.split_first()?;
     let (first, joined) =
@@ -79,6 +90,7 @@ fn on_the_wall(words: &[&str], now: &ZonedDateTime) -> Option<Moment> {
         ("today", _) => today,
         ("tomorrow", _) => today.tomorrow().ok()?,
         ("yesterday", _) => today.yesterday().ok()?,
+        (_, Some(day)) if let Some(first) = first_day => first.yesterday().ok()?.nth_weekday(1, day).ok()?,
         // Today's name means today only with a time that is still to come.
         (_, Some(day)) if day == today.weekday() && clock(&written_time) > Some(now.time()) => today,
         (_, Some(day)) => today.nth_weekday(1, day).ok()?,
@@ -95,12 +107,13 @@ fn on_the_wall(words: &[&str], now: &ZonedDateTime) -> Option<Moment> {
     }
 }
 
-/// Such as `7:00`, `15:30:00`, `3pm` or `9:15 am`.
+/// Such as `7:00`, `15:30:00`, `3pm`, `9:15 am` or `noon`.
 pub fn clock(text: &str) -> Option<civil::Time> {
     let text = text.to_lowercase().replace(' ', "");
+    let text = if text == "noon" { "12pm" } else { text.as_str() };
     let half =
         [("am", 0), ("pm", 12)].into_iter().find_map(|(name, hours)| Some((text.strip_suffix(name)?, hours)));
-    let digits = half.map_or(&*text, |(digits, _)| digits);
+    let digits = half.map_or(text, |(digits, _)| digits);
     let parts: Vec<i8> = digits.split(':').map(|it| it.parse().ok()).collect::<Option<_>>()?;
     let hour = match (half, parts[0]) {
         (Some((_, hours)), hour @ 1..=12) => hour % 12 + hours,
@@ -126,6 +139,18 @@ mod tests {
     }
 
     #[test]
+    fn a_period_counts_weekdays_from_its_own_start() {
+        let now = monday_noon();
+        for (from, to, expected) in [
+            ("monday", "", "Mon 2027-01-04 all day"),
+            ("monday", "friday", "Mon 2027-01-04 to Fri 2027-01-08 all day"),
+            ("friday", "tuesday", "Fri 2027-01-08 to Tue 2027-01-12 all day"),
+        ] {
+            assert_eq!(span(&period(from, to, &now).unwrap(), true, now.time_zone()), expected);
+        }
+    }
+
+    #[test]
     fn times_are_read_as_people_write_them() {
         let now = monday_noon();
         let cases = [
@@ -138,6 +163,8 @@ mod tests {
             ("monday", "2027-01-11T09:00"),
             ("monday 13:00", "2027-01-04T13:00"),
             ("tomorrow, 7:30", "2027-01-05T07:30"),
+            ("8 pm tomorrow", "2027-01-05T20:00"),
+            ("friday at noon", "2027-01-08T12:00"),
             ("12am", "2027-01-05T00:00"),
             ("15:00", "2027-01-04T15:00"),
             ("in 20 minutes", "2027-01-04T12:20"),

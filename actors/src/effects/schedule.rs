@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use cos_engine::{
     broker::{Broker, Halt},
+    conversation::Conversation,
     driver::Folded,
-    ids::{Seq, Time},
+    endpoint::Role,
+    ids::{ConversationId, Seq, Time},
     journal::Records,
+    limits,
     log::LogError,
     prompt::{Catalog, Outfit},
     record::Entity,
@@ -15,7 +18,7 @@ use cos_engine::{
     system::System,
     turn::{self, Turn},
 };
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::CLOCK_CHECK_INTERVAL;
 use crate::{
@@ -88,6 +91,9 @@ async fn start(core: &Arc<Core>, schedule: &Schedule) -> Result<Option<Outcome>,
     let (maker, is_admitted) = core.standing_of(&setting.endpoint)?;
     if is_job && !is_admitted {
         return Ok(Some(Outcome::Revoked));
+    } else if !is_admitted && maker.rights.role == Role::Program {
+        // A device's reminder is the owner's own, and outlasts a lost phone.
+        return Ok(Some(Outcome::Dropped));
     } else if is_job && Some(fired) < last_recovery(core)? {
         return Ok(Some(Outcome::Dropped));
     }
@@ -97,7 +103,15 @@ async fn start(core: &Arc<Core>, schedule: &Schedule) -> Result<Option<Outcome>,
     core.ports.memory.iter().for_each(|memory| memory.dress(&mut outfit, ""));
     let catalog = Catalog::outfitted(core.ports.tools.tools(), &outfit, &core.settings.redactor);
     let now = core.ports.clock.now().timestamp().to_zoned_datetime(schedule.zone(&core.settings.time_zone));
-    match core.intake().occurrence(&schedule, (turn, occurrence), maker.rights.role, &catalog, &now) {
+    let role = maker.rights.role;
+    let submission = core.intake().occurrence(&schedule, (turn, occurrence), role, &catalog, &now);
+    let submission = match submission {
+        Ok(it) if occurrence.kind == Kind::Reminder && stays_busy(core, it.conversation).await? => {
+            core.intake().apart(it, role, &now)
+        }
+        other => other,
+    };
+    match submission {
         Ok(submission) => {
             let (chain, stored) = Chain::new();
             core.tell::<Turn>(turn, turn::Command::Submit(submission), Some(fired), Some(chain));
@@ -109,6 +123,11 @@ async fn start(core: &Arc<Core>, schedule: &Schedule) -> Result<Option<Outcome>,
             Ok(Some(Outcome::Dropped))
         }
     }
+}
+
+async fn stays_busy(core: &Arc<Core>, id: ConversationId) -> Result<bool, LogError> {
+    let free = core.watch::<Conversation, _>(id, |it| it.state.queue.is_empty().then_some(()));
+    Ok(timeout(limits::REMINDER_PATIENCE, free).await.ok().transpose()?.is_none())
 }
 
 async fn until_lifted(

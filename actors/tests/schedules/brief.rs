@@ -1,6 +1,10 @@
 use cos_engine::{
     ids::ScheduleId,
-    ports::model::{Message, ModelFault},
+    policy::Stance,
+    ports::{
+        model::{Message, ModelFault},
+        tool::Class,
+    },
     refusal::{Error, Refusal},
     schedule::{Brief, brief::Source},
     turn::{State, Status},
@@ -88,6 +92,22 @@ fn it_can_neither_act_nor_ask() {
             assert_eq!((turn.state(), turn.calls[0].status()), (State::Completed, Status::Invalid));
         });
     }
+}
+
+#[test]
+fn a_read_that_would_ask_is_refused_and_trips_nothing() {
+    let mut rig = switched_on("2027-01-04T06:00");
+    rig.policy.classes.insert(Class::Read, Stance::Ask);
+    rig.life(async |cos| {
+        for _ in 0..5 {
+            let turn = cos.runtime.run_now(&cos.host, ScheduleId::BRIEF, String::new()).await.unwrap();
+            let turn = cos.runtime.turn(&cos.host, turn.id, true).await.unwrap();
+            assert_eq!((turn.state(), turn.calls[0].status()), (State::Completed, Status::Forbidden));
+            assert!(turn.reply().unwrap().contains("Calendar (It needs approval"), "{:?}", turn.reply());
+        }
+        assert!(cos.runtime.gates(&cos.host).await.unwrap().is_empty());
+    });
+    assert!(rig.world.calls.lock().is_empty());
 }
 
 #[test]

@@ -171,6 +171,28 @@ fn a_programs_schedules_are_its_own_and_stop_with_its_token() {
 }
 
 #[test]
+fn a_programs_reminder_names_it_and_stops_with_its_token_while_a_devices_goes_on() {
+    Rig::at("2027-01-04T08:00").life(async |cos| {
+        let mut makers = Vec::new();
+        for (name, role) in [("bot", Role::Program), ("phone", Role::Device)] {
+            let rights = Rights { role, may_answer: false };
+            let added = cos.runtime.add_endpoint(&cos.host, name.parse().unwrap(), rights, false).await;
+            makers.push(cos.runtime.authenticate(&added.unwrap().1.0).unwrap());
+        }
+        for (maker, text, when) in [(0, "early", "9:00"), (0, "late", "10:00"), (1, "own", "10:00")] {
+            let plan = Plan::Reminder { text: text.into(), when: when.into() };
+            cos.runtime.plan(&makers[maker], plan, String::new()).await.unwrap();
+        }
+        cos.reach("2027-01-04T09:00").await;
+        for maker in makers {
+            cos.runtime.revoke_endpoint(&cos.host, maker.endpoint).await.unwrap();
+        }
+        cos.reach("2027-01-04T10:00").await;
+        assert_eq!(cos.replies().await, ["Reminder from bot: early", "Reminder: own"]);
+    });
+}
+
+#[test]
 fn a_repeat_sets_nothing_twice_and_bad_plans_are_refused() {
     Rig::at("2027-01-04T08:00").life(async |cos| {
         let remind = |text: &str, when: &str| Plan::Reminder { text: text.into(), when: when.into() };

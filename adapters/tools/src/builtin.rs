@@ -41,6 +41,7 @@ pub struct Builtin {
     entries: Vec<Entry>,
     pub(crate) board: Option<Arc<Tickets>>,
     library: Option<Arc<Library>>,
+    pub(crate) problems: Vec<String>,
 }
 
 pub(crate) struct Entry {
@@ -73,12 +74,13 @@ impl Builtin {
     /// It touches neither the disk nor the network.
     pub fn new(config: BuiltinConfig, redactor: &Redactor) -> Self {
         let board = config.board.map(|board| Arc::new(Tickets::new(board, redactor)));
+        let problems = config.calendars.iter().flat_map(|it| it.problems()).collect();
         let entries = folders::entries(config.notes, config.home, config.files, redactor)
             .chain(board::entries(board.as_ref()))
             .chain(web::entries(config.web, redactor))
             .chain(calendar::entries(config.calendars))
             .chain([shell::entry(config.shell, redactor).on_cue("run command* shell script* terminal")]);
-        Self { entries: entries.collect(), board, library: None }
+        Self { entries: entries.collect(), board, library: None, problems }
     }
 
     /// Adds the tools of recall, tasks, people and skills.

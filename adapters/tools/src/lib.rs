@@ -134,7 +134,7 @@ impl Toolbox for Tools {
     }
 
     fn problems(&self) -> Vec<String> {
-        self.servers.iter().filter_map(Server::problem).collect()
+        self.servers.iter().filter_map(Server::problem).chain(self.builtin.problems.iter().cloned()).collect()
     }
 
     fn unbound(&self) -> Vec<Unbound> {

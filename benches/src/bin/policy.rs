@@ -96,6 +96,7 @@ fn ask(arguments: Arc<str>, tainted: bool) -> Ask {
         arguments,
         concern: None,
         kin: None,
+        cannot_wait: false,
         tainted,
         held_credential: false,
         is_approved: false,

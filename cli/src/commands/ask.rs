@@ -11,7 +11,7 @@ use cos_proto::v1;
 
 use super::workspace::InWorkspace;
 use crate::{
-    attach,
+    arrivals, attach,
     follow::follow,
     home::Home,
     hosting::Purpose,
@@ -68,6 +68,7 @@ impl Ask {
         Session::run(home, Purpose::RunTurns, out, async |session| {
             ensure!(!(self.no_wait && session.is_temporary()), no_server);
             let attachments = attach::upload_all(session, &self.attach).await?;
+            arrivals::catch_up(session, home).await?;
             let turn = submit(session, text, attachments, self.key, &self.setting).await?;
             if !self.no_wait {
                 return follow(session, out, turn).await;

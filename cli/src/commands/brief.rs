@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
+use cos_engine::ids::parse_duration;
 use cos_proto::v1;
 use serde_json::{Value, json};
 
@@ -61,9 +62,15 @@ struct Settings {
     /// A zone of its own; "" follows yours
     #[arg(long)]
     timezone: Option<String>,
-    /// How late it may still be made
-    #[arg(long, value_name = "MINUTES")]
+    /// How late it may still be made, such as 3h
+    #[arg(long, value_name = "TIME", value_parser = minutes)]
     catch_up: Option<u32>,
+}
+
+/// A bare number is minutes.
+fn minutes(text: &str) -> Result<u32, &'static str> {
+    let written = || u32::try_from(parse_duration(text)?.as_secs() / 60).ok();
+    text.parse().ok().or_else(written).ok_or("give a length of time, such as 90m or 3h")
 }
 
 impl Brief {

@@ -8,7 +8,7 @@ use tonic::Status;
 
 use super::ask::{Setting, submit};
 use crate::{
-    arrivals::Arrivals,
+    arrivals::{Arrivals, catch_up},
     attach, client,
     follow::follow,
     home::Home,
@@ -32,7 +32,10 @@ impl Chat {
             let mut arrivals = None;
             if out.is_interactive() {
                 greet(session).await?;
-                arrivals = Some(session.persist(Arrivals::catch_up).await?);
+                arrivals = Some(session.persist(Arrivals::from_now).await?);
+            }
+            catch_up(session, home).await?;
+            if out.is_interactive() {
                 self.carry_on(session, out).await?;
             }
             let keyboard = Keyboard::new()?;

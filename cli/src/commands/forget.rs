@@ -18,6 +18,8 @@ use crate::{
 
 const WHAT_REMAINS: &str = "Earlier backups and exports still hold it. Later replies, notes and standing rules \
                             that quoted it keep their own words.";
+const WHAT_IS_SPARED: &str =
+    "Reminders and jobs that are still to come are kept. `--schedule ID` forgets one.";
 
 #[derive(Args)]
 pub struct Forget {
@@ -46,7 +48,7 @@ struct What {
     /// A reminder or job, with the turns that it started
     #[arg(long, value_name = "ID")]
     schedule: Option<String>,
-    /// Every turn, meeting, reminder and job that began before this: 2027-01-31, "2027-01-31 14:30", yesterday, "90 days ago"
+    /// Every turn, meeting, and past reminder or job that began before this: 2027-01-31, "2027-01-31 14:30", yesterday, "90 days ago"
     #[arg(long, value_name = "DATE")]
     before: Option<When>,
 }
@@ -81,6 +83,9 @@ impl Forget {
         let v1::Forgetting { turns, meetings, voices, schedules, deletes_damaged_files } = forgetting;
         let json = || json!({ "turns": turns, "meetings": meetings, "voices": voices, "schedules": schedules, "deleted_damaged_files": deletes_damaged_files, "note": WHAT_REMAINS });
         out.print(json, || describe(forgetting))?;
+        if matches!(subject, Subject::Before(_)) && !out.is_json {
+            aside!("{WHAT_IS_SPARED}");
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -5,6 +5,7 @@ use cos_proto::v1::ListTurnsRequest;
 use serde_json::json;
 
 use crate::{
+    arrivals,
     config::Config,
     home::Home,
     recording::Spool,
@@ -17,6 +18,9 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
         let mut status = client.status().await?;
         status.problems.extend(client.memory_overview().await?.problems);
         // A log that has failed must not keep the status from saying so.
+        if status.temporary {
+            status.problems.extend(arrivals::overdue(client, home).await.unwrap_or_default());
+        }
         let latest = client.turns().list(ListTurnsRequest { limit: 5, ..Default::default() }).await;
         Ok((status, latest.map(|page| page.into_inner().turns).unwrap_or_default()))
     })
@@ -30,6 +34,7 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
         model.name = config.quick_model().unwrap_or_default();
         model.plan = config.routes().plan.filter(|plan| *plan != model.name).unwrap_or_default();
         status.problems.extend(config.missing_keys().map(|fault| format!("{fault:#}.")));
+        status.problems.extend(config.missing_calendar_secrets());
     }
     let json = || {
         json!({

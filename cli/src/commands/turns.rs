@@ -46,7 +46,8 @@ impl ListTurns {
 }
 
 fn line(turn: &v1::Turn) -> String {
-    let preview: String =
-        turn.text.lines().next().unwrap_or_default().chars().take(PREVIEW_LETTERS).collect();
+    let words =
+        if show::days::is_reminder(turn) && !turn.reply.is_empty() { &turn.reply } else { &turn.text };
+    let preview: String = words.lines().next().unwrap_or_default().chars().take(PREVIEW_LETTERS).collect();
     format!("{:>5}  {}  {:9}  {preview}", turn.number, turn.turn_id, show::turn::state(turn))
 }

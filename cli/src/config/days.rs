@@ -64,6 +64,14 @@ impl Config {
         Ok(if named.is_empty() { None } else { Some(Calendars::new(named, self.time_zone()?)) })
     }
 
+    /// A sentence for each secret of a calendar that is missing. It runs no command to find that out.
+    pub fn missing_calendar_secrets(&self) -> impl Iterator<Item = String> {
+        self.keys.calendars.iter().flat_map(move |(name, calendar)| {
+            let quiet = calendar.get_ref().secrets().into_iter().filter(|it| it.command.is_none());
+            quiet.filter_map(move |it| Some(format!("Calendar {name}: {:#}.", it.read(&self.source).err()?)))
+        })
+    }
+
     pub(super) fn calendar_secret_files(&self) -> impl Iterator<Item = &Path> {
         self.keys.calendars.values().flat_map(|it| it.get_ref().secrets()).filter_map(|place| place.file)
     }
@@ -122,12 +130,21 @@ impl Calendar {
             password.places() == self.user.iter().len(),
             "give user together with one of password_env, password_file and password_command"
         );
+        // A password manager that is locked at boot must not keep the server, and its reminders, from starting.
+        let locked = |cause: Error| {
+            let why = format!("{cause:#}. It is off until cos starts again");
+            Ok(Location::Locked { why, is_dav: self.caldav.is_some() })
+        };
         if let Some(caldav) = &self.caldav {
-            let (url, password) = (Location::url(caldav).map_err(Error::msg)?, password.read(source)?);
+            let url = Location::url(caldav).map_err(Error::msg)?;
             ensure!(
                 url.username().is_empty() && url.password().is_none(),
                 "keep the login out of its address: use user and password_env"
             );
+            let password = match password.read(source) {
+                Ok(password) => password,
+                Err(cause) => return locked(cause),
+            };
             secrets.extend(password.clone());
             return Ok(Location::Dav(DavConfig {
                 url,
@@ -140,7 +157,10 @@ impl Calendar {
             return Ok(Location::Path(source.resolve(path)?));
         }
         // Whoever has the address of a private calendar can read it.
-        let address = self.url.clone().or(address.read(source)?).context("its address is empty")?;
+        let address = match address.read(source) {
+            Ok(secret) => self.url.clone().or(secret).context("its address is empty")?,
+            Err(cause) => return locked(cause),
+        };
         let url = Location::url(&address).map_err(Error::msg)?;
         secrets.push(address.trim().split_once("://").map_or(&*address, |(_, rest)| rest).into());
         Ok(Location::Feed(url))

@@ -1,8 +1,8 @@
 //! Events, reminders, jobs and the brief's settings.
 
-use cos_engine::{intake::one_line, local};
-use cos_proto::v1::{Appointment, Brief, Run, Schedule, Turn};
-use jiff::tz::TimeZone;
+use cos_engine::{ids::EndpointId, intake::one_line, local, schedule::REMINDER_IS_DUE};
+use cos_proto::v1::{Appointment, Brief, Origin, Run, Schedule, Turn};
+use jiff::{Timestamp, tz::TimeZone};
 use serde_json::{Value, json};
 
 use super::{given, json_time, local_time, timestamp};
@@ -51,11 +51,14 @@ pub fn schedule(schedule: &Schedule, zone: &TimeZone) -> String {
         format!("{}  {}  {}", schedule.schedule_id, standing(schedule, zone), one_line(&schedule.text));
     let repeats = given(&schedule.repeats).map(|repeats| format!("{repeats} ({})", schedule.cron));
     let last = schedule.runs.first().map(|it| format!("Last: {}", run(it, zone)));
-    repeats.into_iter().chain(last).fold(head, |text, detail| format!("{text}\n    {detail}"))
+    let maker = given(&schedule.endpoint).filter(|it| *it != EndpointId::HOST.as_str());
+    let maker = maker.map(|endpoint| format!("Set by {endpoint}"));
+    repeats.into_iter().chain(maker).chain(last).fold(head, |text, detail| format!("{text}\n    {detail}"))
 }
 
 fn standing(schedule: &Schedule, zone: &TimeZone) -> String {
     match (schedule.next_at, given(&schedule.pause_reason)) {
+        (next, _) if is_overdue(schedule) => format!("{}, overdue", local_time(next, zone, TIME)),
         (Some(next), _) => local_time(Some(next), zone, TIME),
         (None, Some(reason)) if schedule.state == "paused" => format!("paused, since {reason}"),
         _ => schedule.state.clone(),
@@ -103,6 +106,20 @@ pub fn warn_unless_served(session: &Session, schedule: &Schedule) {
     if schedule.next_at.is_some() && session.is_temporary() {
         aside!("No server is running. This needs `cos serve` to be running when it is due.");
     }
+}
+
+pub fn is_overdue(schedule: &Schedule) -> bool {
+    schedule.kind == "reminder" && timestamp(schedule.next_at).is_some_and(|due| due < Timestamp::now())
+}
+
+pub fn overdue(reminder: &Schedule, zone: &TimeZone) -> String {
+    let (id, words, due) =
+        (&reminder.schedule_id, one_line(&reminder.text), local_time(reminder.next_at, zone, TIME));
+    format!("Reminder {id} was due {due}, and waits for `cos serve` or `cos reminders cancel`: {words}")
+}
+
+pub fn is_reminder(turn: &Turn) -> bool {
+    turn.origin() == Origin::Schedule && turn.text == REMINDER_IS_DUE
 }
 
 /// A turn that a schedule started, for someone who is busy with something else.

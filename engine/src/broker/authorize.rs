@@ -35,6 +35,8 @@ pub struct Ask {
     pub held_credential: bool,
     /// The turn has taken in its gate's approval, and any edit.
     pub is_approved: bool,
+    /// Its turn is a brief, which must not wait at a gate.
+    pub cannot_wait: bool,
     pub endpoint: EndpointId,
 }
 
@@ -156,6 +158,11 @@ fn carry_out(
     match treatment {
         Treatment::Forbid => forbid(broker.is_a_denial_too_many(call, context).then_some(Wire::Denials)),
         Treatment::Trip(wire) => forbid(Some(wire)),
+        // No policy was broken, so it does not count towards a tripwire.
+        Treatment::Ask(_) if ask.cannot_wait => {
+            let reason = String::from("It needs approval, and a brief cannot wait for that.").into();
+            Decision::reply(ruling(call, id, Ruling::Refused { verdict: Verdict::Forbidden, reason }))
+        }
         Treatment::Ask(concern) => {
             let expires = now.after(policy.gate_lifetime);
             Decision::events([Event::GateOpened { gate: id, call, action: action.clone(), concern, expires }])

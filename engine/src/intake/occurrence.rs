@@ -11,7 +11,7 @@ use crate::{
     prompt::Catalog,
     record::Content,
     refusal::Refusal,
-    schedule::{Brief, Kind, Occurrence, Schedule},
+    schedule::{Brief, Kind, Occurrence, REMINDER_IS_DUE, Schedule},
     turn::{Opening, Origin, Output, Proposal, Section, Submission},
 };
 
@@ -32,9 +32,13 @@ impl Intake<'_> {
         let (text, conversation, opening) = match occurrence.kind {
             // A model may have written the words, so they must not stand where the owner's do.
             Kind::Reminder => {
-                let output = Output { text: format!("Reminder: {words}"), calls: Vec::new(), state: None };
+                let text = match role {
+                    Role::Program => format!("Reminder from {}: {words}", setting.endpoint),
+                    _ => format!("Reminder: {words}"),
+                };
+                let output = Output { text, calls: Vec::new(), state: None };
                 let opening = Opening { calls: Vec::new(), output, sections: Vec::new() };
-                ("A reminder is due.".into(), String::new(), Some(opening))
+                (REMINDER_IS_DUE.into(), String::new(), Some(opening))
             }
             Kind::Job => (words.into(), format!("job {} {:.8}", schedule.id, turn.to_string()), None),
             Kind::Brief => {
@@ -51,6 +55,21 @@ impl Intake<'_> {
             scheduled: Some(Box::new((occurrence, Content(opening.map(Into::into))))),
             ..submission
         })
+    }
+
+    /// Moves a reminder to a conversation of its own, where it waits behind nothing.
+    pub fn apart(
+        self,
+        submission: Submission,
+        role: Role,
+        now: &ZonedDateTime,
+    ) -> Result<Submission, Refusal> {
+        let (endpoint, idempotency_key, origin) =
+            (submission.endpoint.clone(), String::new(), Origin::Schedule);
+        let (conversation, text) = ("reminders".into(), REMINDER_IS_DUE.into());
+        let utterance = Utterance { endpoint, role, idempotency_key, conversation, origin, text };
+        let Submission { conversation, request, .. } = self.utterance(utterance, now)?.1;
+        Ok(Submission { conversation, request, ..submission })
     }
 
     fn lookups(self, brief: &Brief, catalog: &Catalog, turn: TurnId, today: Date) -> Opening {

@@ -1,6 +1,6 @@
 //! The ports for the owner's calendars, and for the weather.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use jiff::{Timestamp, civil::Date};
@@ -14,8 +14,9 @@ pub struct DayPorts {
 
 #[async_trait]
 pub trait Calendar: Send + Sync {
-    /// The events that overlap a period, within a deadline. The error says what is wrong with the period.
-    async fn agenda(&self, period: Range<Timestamp>) -> Result<Agenda, String>;
+    /// The events that overlap a period. A calendar that takes longer than `patience`, or than its own deadline,
+    /// is a gap. The error says what is wrong with the period.
+    async fn agenda(&self, period: Range<Timestamp>, patience: Option<Duration>) -> Result<Agenda, String>;
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -24,7 +25,7 @@ pub struct Agenda {
     pub events: Vec<Appointment>,
     /// A sentence for each calendar, file or event that could not be read, with the cause.
     pub problems: Vec<String>,
-    /// A whole calendar or file is among those.
+    /// One of those may hide an event of the period.
     pub has_gaps: bool,
 }
 

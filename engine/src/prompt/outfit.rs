@@ -2,6 +2,7 @@
 
 use crate::{
     ids::ToolName,
+    lane::DELEGATE_TOOL,
     ports::tool::{Class, Tool},
 };
 
@@ -15,7 +16,7 @@ pub struct Outfit {
     /// And it is none of these.
     pub withheld: &'static [&'static str],
     pub only_reads: bool,
-    /// It cannot put a question to the owner.
+    /// It cannot put a question to the owner, nor start a lane, whose calls may ask.
     pub asks_nothing: bool,
     /// Tools that other turns do not have.
     pub extra: Vec<Tool>,
@@ -24,7 +25,7 @@ pub struct Outfit {
 impl Outfit {
     pub fn allows(&self, tool: &Tool) -> bool {
         (!self.only_reads || tool.traits.class == Class::Read)
-            && !(self.asks_nothing && tool.name == super::QUESTION_TOOL)
+            && !(self.asks_nothing && (tool.name == super::QUESTION_TOOL || tool.name == DELEGATE_TOOL))
             && self.withheld.iter().all(|it| !matches(it, &tool.name))
             && self.allowed.iter().all(|patterns| patterns.iter().any(|it| matches(it, &tool.name)))
     }

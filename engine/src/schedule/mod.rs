@@ -26,6 +26,9 @@ use crate::{
     refusal::Refusal,
 };
 
+/// The request of a reminder's turn. Its words are the reply.
+pub const REMINDER_IS_DUE: &str = "A reminder is due.";
+
 impl ScheduleId {
     pub const BRIEF: Self = Self([0; 6]);
 }

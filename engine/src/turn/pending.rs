@@ -202,6 +202,7 @@ impl Turn {
             tainted: self.tainted,
             held_credential: call.is_flagged(Flag::Credential),
             is_approved: call.is_approved,
+            cannot_wait: self.is_brief(),
             endpoint: self.accepted.as_ref()?.endpoint.clone(),
         })
     }

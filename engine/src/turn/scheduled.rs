@@ -93,26 +93,31 @@ pub(super) fn open(turn: &Turn) -> Vec<Event> {
     opening.map(|it| own_round(it.calls.clone(), it.output.clone())).unwrap_or_default()
 }
 
-/// A brief whose last model has failed lists the facts instead.
+/// A brief that no model has written up lists the facts instead.
 pub(super) fn rescue(turn: &Turn, events: &mut Vec<Event>) {
-    let has_failed = |it: &mut Event| matches!(it, Event::Ended { ending: Ending::ModelFailed(fault), .. } if *fault != ModelFault::Unbrokered);
-    if turn.is_brief()
-        && let Some(Event::Ended { error, .. }) = events.pop_if(has_failed)
-    {
-        let why = error.get().map(|error| one_line(error)).unwrap_or_default();
-        let facts = turn
-            .coverage()
-            .filter(|it| it.sight != Sight::Unconfigured && it.section.source != Source::Skill);
-        let mut parts = vec![turn.text().split(',').next().unwrap_or_default().to_owned()];
-        parts.extend(
-            facts.map(|it| format!("## {}\n{}", it.section.heading, shortened(it.text, limits::FACT_BYTES))),
-        );
-        parts.push(format!("These are the bare facts, since no model could write them up: {why}"));
-        events.extend(own_round(
-            Vec::new(),
-            Output { text: parts.join("\n\n"), calls: Vec::new(), state: None },
-        ));
-    }
+    let is_blank = |output: &Content<Output>| output.get().is_some_and(|it| it.text.trim().is_empty());
+    let why = match &events[..] {
+        _ if !turn.is_brief() => return,
+        [.., Event::Ended { ending: Ending::ModelFailed(ModelFault::Unbrokered), .. }] => return,
+        [.., Event::RoundFinished { output, .. }, Event::Ended { ending: Ending::Completed, .. }]
+            if is_blank(output) =>
+        {
+            "the model's reply was empty".into()
+        }
+        [.., Event::Ended { ending, error }] if !matches!(ending, Ending::Completed | Ending::Cancelled) => {
+            error.get().map(|error| one_line(error)).unwrap_or_default()
+        }
+        _ => return,
+    };
+    let facts =
+        turn.coverage().filter(|it| it.sight != Sight::Unconfigured && it.section.source != Source::Skill);
+    let mut parts = vec![turn.text().split(',').next().unwrap_or_default().to_owned()];
+    parts.extend(
+        facts.map(|it| format!("## {}\n{}", it.section.heading, shortened(it.text, limits::FACT_BYTES))),
+    );
+    parts.push(format!("These are the bare facts, since no model could write them up: {why}"));
+    events.pop();
+    events.extend(own_round(Vec::new(), Output { text: parts.join("\n\n"), calls: Vec::new(), state: None }));
 }
 
 /// The reply of a turn that has just completed.

@@ -28,6 +28,7 @@ impl Days for Grpc {
             .map_err(wire::status)?;
         Ok(Response::new(v1::Welcome {
             next_event: welcome.next_event.map(|(event, _)| appointment(event)),
+            problems: welcome.problems,
             weather: welcome.weather.map(|it| v1::Weather {
                 temperature: it.temperature,
                 description: it.description,

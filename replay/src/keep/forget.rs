@@ -12,7 +12,7 @@ use cos_engine::{
     projection::Listing,
     record::{Body, Entity, Record},
     refusal::{Error, Refusal},
-    schedule::{self, Kind},
+    schedule::{self, Kind, Schedule},
     turn::{self, Relay, Turn},
 };
 
@@ -22,7 +22,7 @@ use super::{KeepError, Keeper, Result, kept, swap};
 pub enum Subject {
     Turn(TurnId),
     Conversation(ConversationId),
-    /// The turns, meetings, reminders and jobs that began before this.
+    /// The turns, meetings, reminders and jobs that began before this, but for schedules that are still to come.
     Before(Time),
     Meeting(MeetingId),
     Voice(VoiceId),
@@ -107,6 +107,21 @@ impl Selection {
         Ok(())
     }
 
+    /// What is still to come is not old, whenever it was set.
+    fn spare_standing(&mut self, log: &Log) -> Result<(), LogError> {
+        let mut standing = HashSet::new();
+        for entity in self.entities.iter().chain(self.derived.iter().map(|[_, derived]| derived)) {
+            if let Entity::Schedule(id) = entity
+                && Folded::<Schedule>::load(log, *id)?.state.is_standing()
+            {
+                standing.insert(entity.clone());
+            }
+        }
+        self.entities.retain(|it| !standing.contains(it));
+        self.derived.retain(|[_, derived]| !standing.contains(derived));
+        Ok(())
+    }
+
     /// Both of a pair hold the same words, so neither goes alone. One that is added may be in another pair.
     fn add_pairs(&mut self) {
         let mut added: HashSet<_> = self.entities.iter().cloned().collect();
@@ -151,6 +166,9 @@ impl Keeper {
             for record in kept::pages(ArchiveFile::read(&path)?).flat_map(|page| page.records) {
                 selection.consider(&record, subject)?;
             }
+        }
+        if matches!(subject, Subject::Before(_)) {
+            selection.spare_standing(log)?;
         }
         match subject {
             Subject::Turn(id) if !selection.is_known => {

@@ -116,7 +116,10 @@ impl Times {
             text.trim().get(..10)?.parse::<jiff::civil::Date>().ok()?;
             Moment::parse(text, &now).ok()
         };
-        let end = (!end.trim().is_empty()).then(|| moment(end).ok_or(CalendarError::BadTimes)).transpose()?;
+        let on_that_day = || moment(&format!("{} {}", start.trim().get(..10)?, local::clock(end)?));
+        let end =
+            (!end.trim().is_empty()).then(|| moment(end).or_else(on_that_day).ok_or(CalendarError::BadTimes));
+        let end = end.transpose()?;
         let (start, end) = match (moment(start).ok_or(CalendarError::BadTimes)?, end) {
             (Moment::Day(first), None) => (Stamp::day(first), Stamp::day(first.saturating_add(length(true)))),
             (Moment::Day(first), Some(Moment::Day(last))) if last >= first => {

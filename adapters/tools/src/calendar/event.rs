@@ -1,10 +1,16 @@
 //! What one file says: its events, and whatever is wrong with it.
 
+use std::{collections::HashMap, ops::RangeInclusive};
+
 use cos_engine::{
     intake::{one_line, shortened},
     ports::days::Appointment,
 };
-use jiff::{Span, tz::TimeZone};
+use jiff::{
+    Span, Timestamp,
+    civil::{Date, DateTime},
+    tz::TimeZone,
+};
 
 use super::{
     ics::{self, Component, Property},
@@ -16,22 +22,33 @@ use crate::limits::{EVENT_ATTENDEES, EVENT_DESCRIPTION_BYTES, EVENT_NAME_BYTES};
 #[derive(Debug, Clone, Default)]
 pub struct Sheet {
     pub events: Vec<Event>,
-    /// Of single events.
-    pub problems: Vec<String>,
+    pub problems: Vec<Problem>,
     /// Why it may hold more than was read.
     pub gap: Option<String>,
     /// Names a CalDAV resource.
     pub handle: Option<String>,
 }
 
+/// Of a single event.
+#[derive(Debug, Clone)]
+pub struct Problem {
+    pub text: String,
+    /// The days on which the event may take place without being shown.
+    pub hides: Option<RangeInclusive<Date>>,
+}
+
 #[derive(Debug, Clone)]
 pub struct Event {
     pub uid: String,
     pub sequence: u32,
+    /// When this version was made.
+    pub made: Option<DateTime>,
     pub start: Stamp,
     pub length: Span,
     pub rules: Vec<Rule>,
     pub added: Vec<Stamp>,
+    /// Of those among them that have a length of their own, by their starts.
+    pub lengths: HashMap<Timestamp, Span>,
     pub excepted: Vec<Stamp>,
     /// The time in its series that it stands in for.
     pub replaces: Option<Stamp>,
@@ -49,18 +66,25 @@ impl Sheet {
             let mut zones = Zones::of(calendar);
             for component in calendar.children.iter().filter(|it| it.name == "VEVENT") {
                 let mut flaws = Vec::new();
-                match Event::read(component, &mut zones, zone, &mut flaws) {
-                    Ok(event) => sheet.events.push(Event {
-                        is_cancelled: event.is_cancelled || calendar.has("METHOD", "CANCEL"),
-                        ..event
-                    }),
-                    Err(problem) => flaws.push(format!("{problem}, so it is left out")),
-                }
+                let is_cancelled = component.has("STATUS", "CANCELLED") || calendar.has("METHOD", "CANCEL");
+                let is_whole = match Event::read(component, &mut zones, zone, &mut flaws) {
+                    Ok(event) => {
+                        let has_every_rule = event.rules.len() == component.all("RRULE").count();
+                        sheet.events.push(Event { is_cancelled, ..event });
+                        has_every_rule
+                    }
+                    Err(problem) => {
+                        flaws.push(format!("{problem}, so it is left out"));
+                        false
+                    }
+                };
                 let (title, line) = (|| quoted(&component.text("SUMMARY")), component.line);
                 let file = file.map(|file| format!("{file}, ")).unwrap_or_default();
-                sheet
-                    .problems
-                    .extend(flaws.iter().map(|flaw| format!("{file}line {line}, event {}: {flaw}", title())));
+                let hides = (!is_whole && !is_cancelled).then(|| possible_days(component));
+                sheet.problems.extend(flaws.iter().map(|flaw| Problem {
+                    text: format!("{file}line {line}, event {}: {flaw}", title()),
+                    hides: hides.clone(),
+                }));
             }
         }
         let gap = match calendars.last() {
@@ -92,8 +116,10 @@ impl Event {
         flaws: &mut Vec<String>,
     ) -> Result<Self, String> {
         let mut one = |name| event.get(name).map(|it| zones.stamp(it, &it.value)).transpose();
-        let (replaces, mut end) = (one("RECURRENCE-ID")?, one("DTEND")?);
+        let replaces = one("RECURRENCE-ID")?;
         let mut start = one("DTSTART")?.or(replaces.clone()).ok_or("it has no DTSTART")?;
+        let end = one("DTEND").map_err(|flaw| flaws.push(format!("{flaw}, so only its start is shown")));
+        let mut end = end.ok().flatten();
         if event.has("X-MICROSOFT-CDO-ALLDAYEVENT", "TRUE") && start.wall == start.wall.start_of_day() {
             (start, end) = (Stamp::day(start.wall.date()), end.map(|end| Stamp::day(end.wall.date())));
         }
@@ -115,6 +141,18 @@ impl Event {
             stamps.filter_map(|stamp| stamp.map_err(|flaw| flaws.push(flaw)).ok()).collect()
         };
         let (added, excepted) = (several("RDATE"), several("EXDATE"));
+        let periods = event.all("RDATE").flat_map(|it| it.value.split(',').map(move |value| (it, value)));
+        let lengths = periods.filter_map(|(it, value)| {
+            let (start, end) = value.split_once('/')?;
+            let mut instant = |text| Some(zones.stamp(it, text).ok()?.instant(own));
+            let start = instant(start)?;
+            let length: Span = end.trim().parse().ok().or_else(|| start.until(instant(end)?).ok())?;
+            length.is_positive().then_some((start, length))
+        });
+        let lengths = lengths.collect();
+        if event.get("EXRULE").is_some() {
+            flaws.push("its EXRULE is not followed, so it may be shown too often".into());
+        }
         let mut rule = |it: &Property| {
             Rule::parse(&it.value)
                 .map_err(|flaw| flaws.push(format!("{flaw}, so only its first time is shown")))
@@ -127,10 +165,12 @@ impl Event {
         Ok(Self {
             uid: event.text("UID"),
             sequence: event.text("SEQUENCE").parse().unwrap_or(0),
+            made: event.get("DTSTAMP").and_then(|it| Stamp::parse(&it.value).ok()).map(|it| it.wall),
             length: length.filter(|it: &Span| it.is_positive()).unwrap_or(shortest),
             start,
             rules,
             added,
+            lengths,
             excepted,
             replaces,
             is_cancelled: event.has("STATUS", "CANCELLED"),
@@ -141,6 +181,17 @@ impl Event {
     pub fn repeats(&self) -> bool {
         !self.rules.is_empty() || !self.added.is_empty() || self.replaces.is_some()
     }
+}
+
+/// As far as that can be told without its zone and its rules.
+fn possible_days(event: &Component) -> RangeInclusive<Date> {
+    let date = |name| Some(Stamp::parse(&event.get(name)?.value).ok()?.wall.date());
+    let Some(first) = date("DTSTART") else { return Date::MIN..=Date::MAX };
+    let last = match event.get("RRULE").or(event.get("RDATE")) {
+        Some(_) => Date::MAX,
+        None => date("DTEND").unwrap_or(first).max(first),
+    };
+    first.yesterday().unwrap_or(first)..=last.tomorrow().unwrap_or(last)
 }
 
 fn words(event: &Component) -> Appointment {

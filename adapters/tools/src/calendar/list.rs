@@ -55,7 +55,7 @@ impl List {
         let (Arguments { from, to }, zone) = (call.parse().map_err(|it| it.to_string())?, &self.0.zone);
         let now = Timestamp::now().to_zoned_datetime(zone.clone());
         let period = local::period(&from, &to, &now).map_err(|it| it.to_string())?;
-        let Agenda { events, problems, has_gaps } = self.0.agenda(period.clone()).await?;
+        let Agenda { events, problems, has_gaps } = self.0.agenda(period.clone(), None).await?;
 
         let room = (LISTED_DESCRIPTION_BYTES / events.len().max(1))
             .clamp(EVENT_NAME_BYTES / 2, EVENT_DESCRIPTION_BYTES);

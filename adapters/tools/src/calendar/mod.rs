@@ -14,13 +14,13 @@ mod stamp;
 #[cfg(test)]
 mod tests;
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use cos_engine::ports::days::{Agenda, Calendar};
 use futures::future::join_all;
 use jiff::{Timestamp, tz::TimeZone};
-use tokio::task::spawn_blocking;
+use tokio::{task::spawn_blocking, time::timeout};
 
 use self::{dav::Dav, error::CalendarError, source::Source};
 pub use self::{dav::DavConfig, source::Location};
@@ -44,20 +44,38 @@ impl Calendars {
         Self { sources: sources.collect(), zone }
     }
 
+    /// A sentence for each calendar that is off for want of its secret.
+    pub(crate) fn problems(&self) -> Vec<String> {
+        self.sources.iter().filter_map(|it| Some(format!("Calendar {}: {}.", it.name, it.lock()?))).collect()
+    }
+
     /// The CalDAV calendar of that name or, without a name, the only one.
     fn writable(&self, name: Option<&str>) -> Result<(&str, &Dav), CalendarError> {
         let all: Vec<_> = self.sources.iter().filter_map(|it| Some((it.name.as_str(), it.dav()?))).collect();
         let mut fitting =
             all.iter().filter(|(own, _)| name.is_none_or(|name| own.eq_ignore_ascii_case(name)));
         match (fitting.next(), fitting.next()) {
-            (Some(only), None) => Ok(*only),
+            // The one that is locked may be the one that is meant.
+            (Some(only), None) if name.is_some() || !self.sources.iter().any(Source::is_locked_dav) => {
+                Ok(*only)
+            }
             _ => Err(CalendarError::WhichCalendar(all.iter().map(|it| it.0).collect::<Vec<_>>().join(", "))),
         }
     }
 
-    async fn of_source(&self, source: &Source, period: Range<Timestamp>) -> Agenda {
-        let (sheets, name, zone) =
-            (source.read(&period, &self.zone).await, source.name.clone(), self.zone.clone());
+    async fn of_source(
+        &self,
+        source: &Source,
+        period: Range<Timestamp>,
+        patience: Option<Duration>,
+    ) -> Agenda {
+        let (name, zone, read) = (source.name.clone(), self.zone.clone(), source.read(&period, &self.zone));
+        let sheets = match patience {
+            Some(patience) => {
+                timeout(patience, read).await.unwrap_or_else(|_| source.meanwhile(patience, &zone))
+            }
+            None => read.await,
+        };
         let expanded = spawn_blocking(move || series::agenda(&name, &sheets, &period, &zone)).await;
         let mut agenda = expanded.unwrap_or_else(|cause| Agenda {
             problems: vec![CalendarError::from(cause).to_string()],
@@ -74,13 +92,14 @@ impl Calendars {
 
 #[async_trait]
 impl Calendar for Calendars {
-    async fn agenda(&self, period: Range<Timestamp>) -> Result<Agenda, String> {
+    async fn agenda(&self, period: Range<Timestamp>, patience: Option<Duration>) -> Result<Agenda, String> {
         if period.is_empty() {
             return Err("the period ends before it starts".into());
         } else if period.start.duration_until(period.end).unsigned_abs() > AGENDA_PERIOD {
             return Err("the period is longer than a year; ask for less at once".into());
         }
-        let mut parts = join_all(self.sources.iter().map(|it| self.of_source(it, period.clone()))).await;
+        let mut parts =
+            join_all(self.sources.iter().map(|it| self.of_source(it, period.clone(), patience))).await;
         parts.sort_by_key(|part| !part.has_gaps);
         let mut whole = Agenda { has_gaps: parts.iter().any(|part| part.has_gaps), ..Agenda::default() };
         for part in parts {

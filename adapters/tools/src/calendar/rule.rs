@@ -77,7 +77,8 @@ impl Rule {
                 self.frequency = all.into_iter().find(|it| format!("{it:?}").eq_ignore_ascii_case(value))?;
             }
             "INTERVAL" => self.interval = value.parse::<u16>().ok()?.max(1).into(),
-            "COUNT" => self.count = Some(value.parse().ok()?),
+            // Some exporters write 0 for no end.
+            "COUNT" => self.count = Some(value.parse::<usize>().ok()?).filter(|count| *count > 0),
             "UNTIL" => self.until = Some(Stamp::parse(value).ok()?),
             "WKST" => self.week_start = Some(weekday(value)?),
             "BYMONTH" => self.months = numbers(value, 1..=12)?,

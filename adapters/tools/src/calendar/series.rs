@@ -14,7 +14,7 @@ use jiff::{
 };
 
 use super::{
-    event::{Event, Sheet},
+    event::{Event, Problem, Sheet},
     rule::Effort,
     stamp::{Stamp, quoted},
 };
@@ -81,8 +81,12 @@ pub fn agenda(calendar: &str, sheets: &[Arc<Sheet>], period: &Range<Timestamp>, 
             agenda.events.truncate(AGENDA_EVENTS + 1);
         }
     }
-    agenda.has_gaps = !agenda.problems.is_empty();
-    agenda.problems.extend(sheets.iter().flat_map(|sheet| sheet.problems.iter().cloned()));
+    let (first, last) = (zone.to_datetime(period.start).date(), zone.to_datetime(period.end).date());
+    let is_gap =
+        |it: &&Problem| it.hides.as_ref().is_some_and(|days| *days.start() <= last && *days.end() >= first);
+    let (gaps, others): (Vec<_>, Vec<_>) = sheets.iter().flat_map(|sheet| &sheet.problems).partition(is_gap);
+    agenda.has_gaps = !(agenda.problems.is_empty() && gaps.is_empty());
+    agenda.problems.extend(gaps.into_iter().chain(others).map(|it| it.text.clone()));
     agenda
 }
 
@@ -92,18 +96,29 @@ fn current(sheets: &[Arc<Sheet>]) -> Vec<(&Sheet, &Event)> {
     fn name(event: &Event) -> (&str, Option<Timestamp>) {
         (&event.uid, event.replaces.as_ref().map(|it| it.instant(&TimeZone::UTC)))
     }
-    let mut latest = HashMap::<_, u32>::new();
-    for (_, event) in all() {
-        latest.entry(name(event)).and_modify(|it| *it = event.sequence.max(*it)).or_insert(event.sequence);
-    }
-    all().filter(|(_, it)| it.uid.is_empty() || latest.get(&name(it)) == Some(&it.sequence)).collect()
+    let version = |event: &Event| (event.sequence, event.is_cancelled, event.made);
+    let mut versions: Vec<_> = all().filter(|(_, it)| !it.uid.is_empty()).collect();
+    versions.sort_by_key(|(_, event)| version(event));
+    let latest: HashMap<_, _> =
+        versions.iter().map(|&(sheet, it)| (name(it), (sheet, version(it)))).collect();
+    let by_title: HashMap<_, _> =
+        versions.iter().map(|&(_, it)| ((name(it), &it.words.title), version(it))).collect();
+    let holds = |sheet: &Sheet, event: &Event| {
+        let Some(&(its_sheet, newest)) = latest.get(&name(event)) else { return true };
+        // One file has one version of an event, so under another title it is another event with a copied UID.
+        let is_namesake = std::ptr::eq(sheet, its_sheet) && !event.is_cancelled;
+        version(event) == newest
+            || (is_namesake && by_title.get(&(name(event), &event.words.title)) == Some(&version(event)))
+    };
+    all().filter(|(sheet, event)| holds(sheet, event)).collect()
 }
 
 impl Event {
     pub fn time_from(&self, start: &Stamp, zone: &TimeZone) -> Range<Timestamp> {
         let own = start.zone.as_ref().unwrap_or(zone);
         let start = start.instant(own);
-        start..start.to_zoned_datetime(own.clone()).saturating_add(self.length).timestamp()
+        let length = *self.lengths.get(&start).unwrap_or(&self.length);
+        start..start.to_zoned_datetime(own.clone()).saturating_add(length).timestamp()
     }
 
     /// On its own wall clock: all that may reach into the period, and a few more.
@@ -121,8 +136,8 @@ impl Event {
             Instance::On(date) => date.to_datetime(self.start.wall.time()),
             Instance::At(instant) => own.to_datetime(instant),
         });
-        let mut starts: BTreeSet<_> =
-            added.chain([self.start.wall]).filter(|it| days.contains(&it.date())).collect();
+        let may_reach = |it: &DateTime| days.contains(&it.date()) || !self.lengths.is_empty();
+        let mut starts: BTreeSet<_> = added.chain([self.start.wall]).filter(may_reach).collect();
         for rule in self.rules.iter().filter(|_| self.replaces.is_none()) {
             starts.extend(rule.times(self.start.wall, own, &days, effort)?);
         }

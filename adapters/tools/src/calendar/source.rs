@@ -6,7 +6,7 @@ use std::{
     ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Instant, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use jiff::{Timestamp, tz::TimeZone};
@@ -30,6 +30,11 @@ pub enum Location {
     Path(PathBuf),
     Feed(Url),
     Dav(DavConfig),
+    /// Its address or password could not be had.
+    Locked {
+        why: String,
+        is_dav: bool,
+    },
 }
 
 impl Location {
@@ -53,8 +58,16 @@ pub struct Source {
 
 enum Kind {
     Files(PathBuf, Arc<Mutex<Shelf>>),
-    Feed(Arc<Http>, Url, tokio::sync::Mutex<Option<Fetched>>),
+    Feed(Arc<Feed>),
     Dav(Box<Dav>),
+    Locked { why: String, is_dav: bool },
+}
+
+struct Feed {
+    link: Link,
+    url: Url,
+    fetching: Arc<tokio::sync::Mutex<()>>,
+    kept: Mutex<Option<Fetched>>,
 }
 
 /// Each file as it was when it had that size and time.
@@ -71,7 +84,11 @@ impl Source {
     pub fn new(name: String, location: Location, http: Arc<Http>) -> Self {
         let kind = match location {
             Location::Path(path) => Kind::Files(path, Arc::default()),
-            Location::Feed(url) => Kind::Feed(http, url, Default::default()),
+            Location::Feed(url) => {
+                let (link, fetching, kept) = (Link { http, login: None }, Arc::default(), Mutex::default());
+                Kind::Feed(Arc::new(Feed { link, url, fetching, kept }))
+            }
+            Location::Locked { why, is_dav } => Kind::Locked { why, is_dav },
             Location::Dav(config) => Kind::Dav(Box::new(Dav::new(config, http))),
         };
         Self { name, kind }
@@ -79,6 +96,24 @@ impl Source {
 
     pub fn dav(&self) -> Option<&Dav> {
         if let Kind::Dav(dav) = &self.kind { Some(dav) } else { None }
+    }
+
+    /// Why it is locked, if it is.
+    pub fn lock(&self) -> Option<&str> {
+        if let Kind::Locked { why, .. } = &self.kind { Some(why) } else { None }
+    }
+
+    pub fn is_locked_dav(&self) -> bool {
+        matches!(self.kind, Kind::Locked { is_dav: true, .. })
+    }
+
+    /// What there is to give when a read is still under way.
+    pub fn meanwhile(&self, waited: Duration, zone: &TimeZone) -> Vec<Arc<Sheet>> {
+        let why = format!("it could not be read within {waited:?}");
+        match &self.kind {
+            Kind::Feed(feed) if let Some(copy) = feed.last_copy(&why, zone) => copy,
+            _ => vec![Sheet::unread(None, why).into()],
+        }
     }
 
     /// Whatever cannot be read is a sheet with a gap.
@@ -91,41 +126,53 @@ impl Source {
                     .await
                     .map_err(CalendarError::from)
             }
-            Kind::Feed(http, url, kept) => {
-                let link = Link { http: http.clone(), login: None };
-                Ok(feed(&link, url, &mut *kept.lock().await, zone).await)
-            }
+            Kind::Feed(feed) => feed.clone().read(zone).await,
+            Kind::Locked { why, .. } => Ok(vec![Sheet::unread(None, why).into()]),
             Kind::Dav(dav) => dav.sheets(period, zone).await,
         };
         sheets.unwrap_or_else(|cause| vec![Sheet::unread(None, cause).into()])
     }
 }
 
-/// When it cannot be fetched, the last good copy is given, and is said to be that.
-async fn feed(link: &Link, url: &Url, kept: &mut Option<Fetched>, zone: TimeZone) -> Vec<Arc<Sheet>> {
-    let age = |it: &Fetched| it.at.elapsed().max(it.time.duration_until(Timestamp::now()).unsigned_abs());
-    if let Some(fresh) = kept.as_ref().filter(|it| age(it) < CALENDAR_FRESHNESS) {
-        return vec![fresh.sheet.clone()];
+impl Feed {
+    /// A fetch goes on if its caller gives up, so that the next one finds a copy.
+    async fn read(self: Arc<Self>, zone: TimeZone) -> Result<Vec<Arc<Sheet>>, CalendarError> {
+        let fetching = self.fetching.clone().lock_owned().await;
+        if let Some(sheet) = self.fresh_copy() {
+            return Ok(vec![sheet]);
+        }
+        let fetch = tokio::spawn(async move {
+            let _fetching = fetching;
+            self.fetch(zone).await
+        });
+        Ok(fetch.await?)
     }
-    let fetch = async {
-        let (body, zone) = (link.send(Method::GET, url, &[], "").await?.body, zone.clone());
-        Ok::<_, CalendarError>(spawn_blocking(move || Sheet::read(&body, None, &zone)).await?)
-    };
-    let sheet = Arc::new(fetch.await.unwrap_or_else(|cause| Sheet::unread(None, cause)));
-    match (&sheet.gap, &*kept) {
-        (Some(why), Some(old)) => {
+
+    async fn fetch(&self, zone: TimeZone) -> Vec<Arc<Sheet>> {
+        let fetch = async {
+            let (body, zone) = (self.link.send(Method::GET, &self.url, &[], "").await?.body, zone.clone());
+            Ok::<_, CalendarError>(spawn_blocking(move || Sheet::read(&body, None, &zone)).await?)
+        };
+        let sheet = Arc::new(fetch.await.unwrap_or_else(|cause| Sheet::unread(None, cause)));
+        if sheet.gap.is_none() {
+            *self.kept.lock() =
+                Some(Fetched { sheet: sheet.clone(), at: Instant::now(), time: Timestamp::now() });
+        }
+        sheet.gap.as_ref().and_then(|why| self.last_copy(why, &zone)).unwrap_or_else(|| vec![sheet])
+    }
+
+    fn fresh_copy(&self) -> Option<Arc<Sheet>> {
+        let age = |it: &Fetched| it.at.elapsed().max(it.time.duration_until(Timestamp::now()).unsigned_abs());
+        self.kept.lock().as_ref().filter(|it| age(it) < CALENDAR_FRESHNESS).map(|it| it.sheet.clone())
+    }
+
+    /// With a gap that says how old it is, and why there is no newer one.
+    fn last_copy(&self, why: &str, zone: &TimeZone) -> Option<Vec<Arc<Sheet>>> {
+        self.kept.lock().as_ref().map(|old| {
             let time = zone.to_datetime(old.time).strftime("%Y-%m-%d %H:%M");
-            return vec![
-                Sheet::unread(None, format!("{why}. Its events are as of {time}")).into(),
-                old.sheet.clone(),
-            ];
-        }
-        (Some(_), None) => {}
-        (None, _) => {
-            *kept = Some(Fetched { sheet: sheet.clone(), at: Instant::now(), time: Timestamp::now() })
-        }
+            vec![Sheet::unread(None, format!("{why}. Its events are as of {time}")).into(), old.sheet.clone()]
+        })
     }
-    vec![sheet]
 }
 
 fn files(root: &Path, shelf: &mut Shelf, zone: &TimeZone) -> Vec<Arc<Sheet>> {

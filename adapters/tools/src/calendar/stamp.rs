@@ -37,7 +37,11 @@ impl Stamp {
     /// `20270104`, `20270104T090000` or that with a `Z`. Files written by hand add dashes and colons, and drop the seconds.
     pub fn parse(text: &str) -> Result<Self, String> {
         let plain = text.trim().to_ascii_uppercase();
-        if let Ok(instant) = plain.parse() {
+        if let Some((day, zone)) = plain.split_once("T240000")
+            && let Ok(next) = day.parse::<Date>().and_then(|day| day.tomorrow())
+        {
+            return Self::parse(&format!("{next}T00:00:00{zone}"));
+        } else if let Ok(instant) = plain.parse() {
             return Ok(Self::utc(instant));
         }
         let wall = plain.parse().map_err(|_| format!("{} is not a date or time", quoted(text)))?;
@@ -82,10 +86,18 @@ impl<'a> Zones<'a> {
     /// One of a property's values.
     pub fn stamp(&mut self, property: &Property, value: &str) -> Result<Stamp, String> {
         let stamp = Stamp::parse(value).map_err(|problem| format!("its {} {problem}", property.name))?;
+        let is_a_date = property.parameter("VALUE").is_some_and(|it| it.eq_ignore_ascii_case("DATE"));
+        if is_a_date && stamp.wall == stamp.wall.start_of_day() {
+            return Ok(Stamp::day(stamp.wall.date()));
+        }
         let Some(name) = property.parameter("TZID").filter(|_| !stamp.is_date && stamp.zone.is_none()) else {
             return Ok(stamp);
         };
-        let find = || named(name).or_else(|| described(self.defined.get(name.trim())?));
+        let own = || described(self.defined.get(name.trim())?);
+        // To IANA, `EST` and `GMT` have no summer time. A file that defines them may mean otherwise.
+        let is_vague = || !name.contains('/') && name.trim().parse::<WindowsTimezone>().is_err();
+        let find =
+            || is_vague().then(own).flatten().or_else(|| named(name)).or_else(own).or_else(|| fixed(name));
         let zone = self.found.entry(name.into()).or_insert_with(find).clone();
         Ok(Stamp {
             zone: Some(zone.ok_or_else(|| format!("its time zone {} is unknown", quoted(name)))?),
@@ -101,6 +113,15 @@ fn named(name: &str) -> Option<TimeZone> {
     let tails = name.rmatch_indices('/').take(3).map(|(at, _)| &name[at + 1..]).filter(|it| it.contains('/'));
     let windows = name.parse().ok().map(WindowsTimezone::tzdb_id);
     [name].into_iter().chain(tails).chain(windows).find_map(|name| TimeZone::get(name).ok())
+}
+
+/// Such as `GMT+0200`, `UTC-05:00` or `tzone://Microsoft/Utc`.
+fn fixed(name: &str) -> Option<TimeZone> {
+    let name = name.trim().rsplit('/').next()?.to_ascii_uppercase().replace(':', "");
+    match name.strip_prefix("GMT").or(name.strip_prefix("UTC"))? {
+        "" => Some(TimeZone::UTC),
+        offset => Some(TimeZone::fixed(jiff::fmt::strtime::parse("%z", offset).ok()?.offset()?)),
+    }
 }
 
 /// The latest rules of a VTIMEZONE, by way of a POSIX `TZ`.

@@ -1,3 +1,4 @@
+use cos_fixtures::site::{Site, response};
 use serde_json::json;
 
 use super::with_calendar;
@@ -79,4 +80,37 @@ fn the_glasses_set_it_up_and_run_it() {
     assert_eq!(app.see("message/1")["response"], "A quiet day.");
     assert_eq!(app.see("morning-brief/runs")["runs"][4]["preview"], "A quiet day.");
     assert_eq!(app.see("morning-brief/coverage")["sources"][0]["state"], "seen");
+}
+
+#[test]
+fn a_fetch_that_would_ask_does_not_hold_it_up() {
+    let site = Site::start(|_, _| response(200, "content-type: text/plain", "news"));
+    let fetch = json!({ "url": site.url("/news") }).to_string();
+    let home = with_calendar(home_with(move |request| match request.tool_results()[..] {
+        [_, fetched] => Reply::text(fetched),
+        _ => Reply::call("web_fetch", &fetch),
+    }));
+    let calendar = std::fs::read_to_string(home.path("config.toml")).unwrap();
+    home.configure(|_| calendar + "[web]\n");
+    home.json(&["brief", "set", "--sources", "calendar", "--catch-up", "2h"]);
+    let reply = home.run(&["brief", "--now"]).succeeded().stdout;
+    assert!(reply.contains("a brief cannot wait") && site.requests().is_empty(), "{reply}");
+    assert!(home.list(&["gates"]).is_empty());
+    home.run(&["replay"]).succeeded();
+}
+
+#[test]
+fn a_model_that_says_nothing_or_loops_still_gives_the_facts() {
+    for (loops, why) in [(false, "was empty"), (true, "the same call")] {
+        let home = with_calendar(home_with(move |request| match said(request) {
+            "thanks" => obey(request),
+            _ if loops => Reply::call("calendar_list", "{}"),
+            _ => Reply::text(""),
+        }));
+        let reply = home.run(&["brief", "--now"]).succeeded().stdout;
+        assert!(reply.contains("## Calendar") && reply.contains(why), "{reply}");
+        assert_eq!(home.ask("thanks")["reply"], "You said: thanks");
+        assert!(home.model.requests().iter().all(|request| request.flaw.is_none()));
+        home.run(&["replay"]).succeeded();
+    }
 }

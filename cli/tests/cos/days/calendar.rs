@@ -88,3 +88,32 @@ fn a_faulty_section_names_its_line() {
     }
     home().run(&["calendar"]).failed("no calendar is set up");
 }
+
+#[test]
+fn a_slow_calendar_hides_no_other_from_the_card_and_its_fetch_goes_on() {
+    let (release, released) = std::sync::mpsc::channel();
+    let site = Site::start(move |_, _| {
+        released.recv().unwrap();
+        response(200, "content-type: text/calendar", "BEGIN:VCALENDAR\nEND:VCALENDAR\n")
+    });
+    let home = with_calendar(home());
+    let work = fs::read_to_string(home.path("config.toml")).unwrap();
+    home.configure(|_| format!("{work}[calendars.slow]\nurl = \"{}\"\n", site.url("/slow.ics")));
+    let _server = home.serve();
+    let card = home.run(&["calendar", "--next"]).failed("Calendar slow: it could not be read within 4s");
+    assert!(card.stdout.contains("Pricing with Zoë"), "{card:?}");
+    release.send(()).unwrap();
+    assert_eq!((&home.json(&["calendar", "--next"])["problems"], site.requests().len()), (&json!([]), 1));
+}
+
+#[test]
+fn a_missing_secret_is_a_gap_in_its_own_calendar_only() {
+    let home = with_calendar(home());
+    let work = fs::read_to_string(home.path("config.toml")).unwrap();
+    home.configure(|_| work + "[calendars.family]\nurl_env = \"FAMILY_CALENDAR\"\n");
+    let is_named = || home.run(&["status"]).succeeded().stdout.matches("Calendar family: ").count() == 1;
+    assert!(is_named());
+    let _server = home.serve();
+    assert!(is_named());
+    assert!(home.run(&["calendar", "today", "2d"]).failed("FAMILY_CALENDAR").stdout.contains("Pricing"));
+}

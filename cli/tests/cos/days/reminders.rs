@@ -105,3 +105,62 @@ fn forgetting_reaches_reminders_and_jobs() {
     home.run(&["verify"]).succeeded();
     home.run(&["replay"]).succeeded();
 }
+
+#[test]
+fn no_message_from_this_machine_passes_over_a_reminder() {
+    let home = home();
+    let _server = home.serve();
+    home.ask("before");
+    home.json(&["reminders", "add", "1ms", "chase the quote"]);
+    wait_for_delivery(&home);
+    let job = home.json(&["jobs", "add", "0 9 29 2 *", "count"]);
+    for _ in 0..21 {
+        home.json(&["jobs", "run", job["schedule_id"].as_str().unwrap()]);
+    }
+    let asked = home.run(&["ask", "hi"]).succeeded();
+    assert!(asked.stderr.contains("[Message 2] Reminder: chase the quote"), "{asked:?}");
+    assert!(asked.stderr.contains("replies: 11.") && asked.stdout.trim() == "You said: hi", "{asked:?}");
+    assert!(!home.run(&["ask", "again"]).succeeded().stderr.contains("[Message"));
+    assert!(home.run(&["turns", "--limit", "30"]).succeeded().stdout.contains(REMINDER));
+}
+
+#[test]
+fn with_no_server_an_overdue_reminder_is_named() {
+    let home = home();
+    home.json(&["reminders", "add", "1ms", "chase the quote"]);
+    let mut chat = home.start(&["chat"]);
+    chat.input("hi\n");
+    let told = [chat.wait().stderr, home.run(&["ask", "hi"]).stderr, home.run(&["status"]).stdout];
+    assert!(told.iter().all(|it| it.contains("was due") && it.contains("chase the quote")), "{told:?}");
+    assert!(home.run(&["reminders"]).succeeded().stdout.contains(", overdue"));
+}
+
+#[test]
+fn a_reminder_does_not_wait_for_a_long_turn() {
+    let (home, hold) = home_that_thinks();
+    let _server = home.serve();
+    let long = home.json(&["ask", "--no-wait", "think"]);
+    home.model.wait_for_request(1);
+    home.json(&["reminders", "add", "1ms", "chase the quote"]);
+    assert_eq!(wait_for_delivery(&home)["conversation"], "reminders");
+    hold.release();
+    assert_eq!(wait_for(&home, &long)["reply"], "Let me see.");
+}
+
+#[test]
+fn forgetting_what_is_old_spares_what_is_still_to_come() {
+    let home = home();
+    let _server = home.serve();
+    home.ask(r#"call reminders_set {"text":"renew the passport","when":"300d"}"#);
+    home.json(&["reminders", "add", "1ms", "chase the quote"]);
+    wait_for_delivery(&home);
+    let job = home.json(&["jobs", "add", "0 9 29 2 *", "count the walnuts"]);
+    home.json(&["jobs", "run", job["schedule_id"].as_str().unwrap()]);
+
+    let done = home.json(&["forget", "--before", "2999-01-01", "--yes"]);
+    assert_eq!((done["turns"].as_u64(), done["schedules"].as_u64()), (Some(3), Some(1)));
+    assert_eq!(home.json(&["reminders"])["text"], "renew the passport");
+    assert_eq!(home.json(&["jobs"])["text"], "count the walnuts");
+    home.run(&["verify"]).succeeded();
+    home.run(&["replay"]).succeeded();
+}

@@ -82,6 +82,25 @@ fn remind_me_on_friday_to_chase_the_quote() {
 }
 
 #[test]
+fn the_brief_sees_every_source_with_a_model_and_without() {
+    let facts = ["Harbour Hotel renewal", "memory/pricing.md", "insurance renewal", "second quote for tins"];
+    let not_for_today = ["Dentist", "pricing-last-year.md", "label proofs", "Order green coffee"];
+    for works in [true, false] {
+        let home = sample_with(move |request| match works {
+            true => Reply::text(&request.tool_results().join("\n")),
+            false => Reply::error(401, "bad key"),
+        });
+        let reply = home.run(&["brief", "--now"]).succeeded().stdout;
+        assert!(facts.map(|fact| reply.find(fact).expect(&reply)).is_sorted(), "{reply}");
+        assert!(not_for_today.iter().all(|words| !reply.contains(words)), "{reply}");
+        assert_eq!(reply.contains("bare facts"), !works, "{reply}");
+        let coverage = home.json(&["brief"])["coverage"].take();
+        let sights: Vec<_> = coverage.as_array().unwrap().iter().map(|it| it["sight"].as_str()).collect();
+        assert_eq!(sights, [Some("seen"); 6], "{coverage}");
+    }
+}
+
+#[test]
 fn a_question_about_a_pdf() {
     let home = sample_with(able);
     let quote = home.path("documents/kestrel-quote.pdf");

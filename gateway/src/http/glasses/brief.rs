@@ -224,5 +224,6 @@ async fn welcome(State(runtime): State<Runtime>, Who(caller): Who, Query(at): Qu
     let weather = welcome
         .weather
         .map(|it| json!({ "temp": it.temperature, "desc": it.description, "location": it.place }));
-    Ok(Json(merged([json!({ "nextEvent": next_event, "weather": weather })])))
+    let problems = Some(welcome.problems).filter(|it| !it.is_empty());
+    Ok(Json(merged([json!({ "nextEvent": next_event, "weather": weather, "calendarProblems": problems })])))
 }

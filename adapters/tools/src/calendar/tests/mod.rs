@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::{
     Calendars, Location,
+    create::Times,
     event::Sheet,
     ics::{self, Component, Property},
     rule::{Effort, Rule},
@@ -110,7 +111,7 @@ async fn what_is_bad_is_named_and_hides_nothing_else() {
         "SUMMARY:No end | DTSTART:20270309T120000 | BEGIN:VEVENT | SUMMARY:Sound | DTSTART:20270309T130000",
     ]);
     let listed = week_of(&[("events.ics", &events)]).await;
-    assert_eq!(listed.outcome, Outcome::Reported);
+    assert_eq!(listed.outcome, Outcome::Failed);
     for expected in [
         r#"events.ics, line 2, event "Odd date": its DTSTART "03/09/2027" is not a date or time, so it is left out"#,
         r#"event "Odd zone": its time zone "Middle Earth" is unknown"#,
@@ -135,6 +136,67 @@ async fn what_is_bad_is_named_and_hides_nothing_else() {
     ] {
         testing::assert_failed(&listed, cause);
     }
+}
+
+#[tokio::test]
+async fn an_event_that_is_left_out_is_a_gap_only_where_it_may_take_place() {
+    for (event, expected) in [
+        ("DTSTART;TZID=Nowhere:20270309T100000", Outcome::Failed),
+        ("DTSTART;TZID=Nowhere:20200309T100000 | RRULE:FREQ=DAILY", Outcome::Failed),
+        ("DTSTART:20200309T100000 | RRULE:FREQ=FORTNIGHTLY", Outcome::Failed),
+        ("DTSTART:soon", Outcome::Failed),
+        ("DTSTART;TZID=Nowhere:20200309T100000", Outcome::Reported),
+        ("DTSTART;TZID=Nowhere:20270309T100000 | STATUS:CANCELLED", Outcome::Reported),
+    ] {
+        assert_eq!(week_of(&[("a.ics", &calendar(&[event]))]).await.outcome, expected, "{event}");
+    }
+}
+
+#[tokio::test]
+async fn odd_spellings_give_the_times_that_they_mean() {
+    for (event, expected) in [
+        ("DTSTART;TZID=\"tzone://Microsoft/Utc\":20270309T100000", "03-09 11:00:"),
+        ("DTSTART;TZID=GMT+0200:20270309T100000", "03-09 09:00:"),
+        ("DTSTART:20270309T220000 | DTEND:20270309T240000", "22:00 to Wed 2027-03-10 00:00:"),
+        ("DTSTART:20270309T100000 | DTEND:later", "03-09 10:00:"),
+        ("DTSTART;VALUE=DATE:20270309T000000", "03-09 all day:"),
+        ("DTSTART:20270302T100000 | RRULE:FREQ=WEEKLY;COUNT=0", "03-09 10:00:"),
+        ("DTSTART:20270102T100000 | RDATE;VALUE=PERIOD:20270309T100000Z/PT3H", "03-09 11:00-14:00:"),
+        ("DTSTART:20270102T100000 | RDATE:20270301T100000Z/20270309T100000Z", "to Tue 2027-03-09 11:00:"),
+        ("DTSTART:20270309T100000 | EXRULE:FREQ=WEEKLY", "its EXRULE is not followed"),
+    ] {
+        let listed = week_of(&[("a.ics", &calendar(&[event]))]).await;
+        assert!(listed.text.contains(expected), "{event}: {}", listed.text);
+    }
+}
+
+#[tokio::test]
+async fn a_file_may_give_est_a_summer_time() {
+    let file = "BEGIN:VCALENDAR | BEGIN:VTIMEZONE | TZID:EST \
+        | BEGIN:STANDARD | DTSTART:20071104T020000 | RRULE:FREQ=YEARLY;BYMONTH=11;BYDAY=1SU | TZOFFSETTO:-0500 | END:STANDARD \
+        | BEGIN:DAYLIGHT | DTSTART:20070311T020000 | RRULE:FREQ=YEARLY;BYMONTH=3;BYDAY=2SU | TZOFFSETTO:-0400 | END:DAYLIGHT \
+        | END:VTIMEZONE | BEGIN:VEVENT | DTSTART;TZID=EST:20270315T090000 | END:VEVENT | END:VCALENDAR";
+    let listed = week_of(&[("a.ics", file.replace(" | ", "\n").as_bytes())]).await;
+    assert_eq!(listed.text, "- Mon 2027-03-15 14:00: (no title) (calendar one)");
+}
+
+#[tokio::test]
+async fn a_copied_uid_hides_no_event_and_the_later_of_two_versions_holds() {
+    let events = calendar(&[
+        "UID:a | SUMMARY:Lunch | DTSTART:20270309T120000",
+        "UID:a | SEQUENCE:1 | SUMMARY:Walk | DTSTART:20270310T120000",
+        "UID:b | DTSTAMP:20270102T000000Z | SUMMARY:Call | DTSTART:20270311T120000",
+        "UID:b | DTSTAMP:20270101T000000Z | SUMMARY:Call | DTSTART:20270312T120000",
+    ]);
+    let listed = week_of(&[("a.ics", &events)]).await.text;
+    let expected = ["09 12:00: Lunch", "10 12:00: Walk", "11 12:00: Call"];
+    assert!(listed.lines().count() == 3 && expected.iter().all(|it| listed.contains(it)), "{listed}");
+}
+
+#[test]
+fn an_end_with_no_date_is_on_the_day_of_the_start() {
+    let times = Times::parse("2027-03-09 15:00", "4:30pm", &TimeZone::UTC, |_| jiff::Span::new()).unwrap();
+    assert_eq!(times.describe(&TimeZone::UTC), "Tue 2027-03-09 15:00-16:30");
 }
 
 #[tokio::test]
