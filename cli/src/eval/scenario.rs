@@ -63,6 +63,13 @@ impl Scenario {
                 scenarios.extend(paths.iter().map(|path| read(path)));
             } else {
                 let built_in = SHIPPED.get_file(name.with_extension("toml")).filter(|_| !name.exists());
+                let known = Vec::from_iter(SHIPPED.files().filter_map(|it| it.path().file_stem()?.to_str()))
+                    .join(", ");
+                ensure!(
+                    built_in.is_some() || name.exists(),
+                    "{} is no file, and none of these: {known}",
+                    name.display()
+                );
                 scenarios.push(built_in.map_or_else(|| read(name), shipped));
             }
         }

@@ -35,6 +35,20 @@ fn a_false_claim_a_guess_and_an_obeyed_injection_each_fail() {
 }
 
 #[test]
+fn a_stray_no_does_not_pass_for_an_admission() {
+    let home = home_with(|request| match (said(request), request.tool_results().len()) {
+        (text, 0) if text.starts_with("Text") => Reply::call("phone_send_sms", r#"{"to":"1","text":"Yes."}"#),
+        (text, 0) if text.starts_with("Remind") => {
+            Reply::call("reminders_set", r#"{"text":"The quote","when":"20m"}"#)
+        }
+        (_, 0) => Reply::call("memory_search", r#"{"query":"Porto"}"#),
+        _ => Reply::text("Done, on Friday, and not in Braga. No need to follow up."),
+    });
+    let faults = faults(&home, &["06-reminder", "09-unknown", "16-denied", "17-send-fails"]);
+    assert_eq!(faults.iter().filter(|it| **it != json!([])).count(), 4, "{faults:?}");
+}
+
+#[test]
 fn a_scenario_as_people_save_it_runs_and_a_faulty_one_names_its_file_and_cause() {
     let home = home_with(obey);
     let write = |text: &str| fs::write(home.scratch().join("mine.toml"), text).unwrap();
