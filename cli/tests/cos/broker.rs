@@ -44,11 +44,11 @@ fn the_matrix_is_set_by_class_and_by_tool() {
 #[test]
 fn a_faulty_policy_names_its_line() {
     for (keys, complaint) in [
-        ("[policy]\ncredential = \"allow\"\n", "line 15: the class credential"),
-        ("[policy]\nsned = \"ask\"\n", "line 15: unknown variant"),
-        ("[tripwires]\nburst = \"lots\"\n", "line 15: a rate is"),
-        ("[tripwires]\npatterns = [\"(\"]\n", "line 15: this is not a regular expression"),
-        ("[budgets]\nday = { usd = \"$5\" }\n", "line 15: expected a number of US dollars"),
+        ("[policy]\ncredential = \"allow\"\n", "line 18: the class credential"),
+        ("[policy]\nsned = \"ask\"\n", "line 18: unknown variant"),
+        ("[tripwires]\nburst = \"lots\"\n", "line 18: a rate is"),
+        ("[tripwires]\npatterns = [\"(\"]\n", "line 18: this is not a regular expression"),
+        ("[budgets]\nday = { usd = \"$5\" }\n", "line 18: expected a number of US dollars"),
         (
             "[tools.phone.send_sms]\ncheck = { tool = \"list_sms\", match = { to = \"{arguments.to}\" } }\n",
             "earlier, identical call",
