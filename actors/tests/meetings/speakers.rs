@@ -48,7 +48,9 @@ fn voices_are_told_apart_across_a_restart_and_can_be_renamed() {
     });
     let text = rig.speech.papers.lock().pop().unwrap().text;
     assert!(
-        ["Guest met Speaker 21.", "- [ ] Call (Guest, at", "**Guest:** w202"].iter().all(|it| text.contains(it)),
+        ["Guest met Speaker 21.", "- [ ] Call (Guest, at", "**Guest:** w202"]
+            .iter()
+            .all(|it| text.contains(it)),
         "{text}"
     );
 }
