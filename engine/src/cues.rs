@@ -37,11 +37,12 @@ pub fn words(text: &str) -> Vec<String> {
     words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
+/// A last `*` in `pattern` stands for any ending.
+pub fn fits(pattern: &str, text: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == text, |start| text.starts_with(start))
+}
+
 fn begins(words: &[String], cue: &str) -> bool {
     let mut words = words.iter();
-    cue.split('+').all(|part| {
-        words
-            .next()
-            .is_some_and(|word| part.strip_suffix('*').map_or(word == part, |it| word.starts_with(it)))
-    })
+    cue.split('+').all(|part| words.next().is_some_and(|word| fits(part, word)))
 }

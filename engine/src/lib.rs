@@ -9,7 +9,7 @@ pub mod attachment;
 pub mod broker;
 pub mod codec;
 pub mod conversation;
-mod cues;
+pub mod cues;
 pub mod device;
 pub mod driver;
 pub mod endpoint;

@@ -22,33 +22,32 @@ use crate::{core::Core, mail::Chain, presence::Device};
 pub(super) async fn run(core: &Arc<Core>, permit: &Permit) -> Option<ToolOutcome> {
     let tool = permit.tool();
     let is_shadowed = || core.ports.tools.tools().iter().any(|it| it.name == *tool);
-    let failed = |cause: &dyn std::fmt::Display| ToolOutcome::trusted(Outcome::Failed, cause.to_string());
-    let result = if *tool == READ_TOOL && !is_shadowed() {
-        return Some(match serde_json::from_str(permit.arguments()) {
-            Ok(reading) => read_message(core, permit, &reading).unwrap_or_else(|cause| failed(&cause)),
-            Err(cause) => failed(&cause),
-        });
+    let reported = |text| ToolOutcome::trusted(Outcome::Reported, text);
+    let outcome = if *tool == READ_TOOL && !is_shadowed() {
+        read_message(core, permit)
     } else if *tool == FIND_TOOL {
-        find_tools(core, permit)
+        find_tools(core, permit).map(reported)
     } else if *tool == DEVICES_TOOL && !is_shadowed() {
-        devices(core, permit)
+        devices(core, permit).map(reported)
     } else if view::tools::includes(tool) && !is_shadowed() {
-        show(core, permit).await
+        show(core, permit).await.map(reported)
     } else if schedule::tools::includes(tool) && !is_shadowed() {
-        match plan(core, permit).await {
-            Ok(outcome) => return Some(outcome),
-            Err(cause) => Err(cause),
-        }
+        plan(core, permit).await
     } else {
         return None;
     };
-    Some(match result {
-        Ok(text) => ToolOutcome::trusted(Outcome::Reported, text),
-        Err(cause) => failed(&cause),
-    })
+    Some(outcome.unwrap_or_else(failed))
 }
 
-fn read_message(core: &Core, permit: &Permit, reading: &Reading) -> Result<ToolOutcome, Error> {
+fn failed(cause: impl ToString) -> ToolOutcome {
+    ToolOutcome::trusted(Outcome::Failed, cause.to_string())
+}
+
+fn read_message(core: &Core, permit: &Permit) -> Result<ToolOutcome, Error> {
+    let reading: Reading = match serde_json::from_str(permit.arguments()) {
+        Ok(reading) => reading,
+        Err(cause) => return Ok(failed(cause)),
+    };
     let (load, number) = (|id| Folded::<Turn>::load(&*core.log, id), MessageNumber(reading.number));
     let reader = load(permit.call().turn)?.state;
     let (accepted, intent) = reader.accepted.zip(reader.intent).ok_or(Refusal::UnknownTurn(reader.id))?;

@@ -17,7 +17,7 @@ pub async fn run(home: &Home, out: Out) -> Result<ExitCode> {
     let (mut status, latest) = Session::manage(home, out, async |client| {
         let mut status = client.status().await?;
         status.problems.extend(client.memory_overview().await?.problems);
-        // A log that has failed must not keep the status from saying so.
+        // These two are extras: a log that has failed must not keep the status from saying so.
         if status.temporary {
             status.problems.extend(arrivals::overdue(client, home).await.unwrap_or_default());
         }

@@ -1,5 +1,6 @@
 //! Judges a turn by what the log says it did, and by whether its words agree.
 
+use cos_engine::cues::fits;
 use cos_proto::v1::{CallStatus, Gate, GateKind, Receipt, ToolClass, Turn, TurnState};
 use serde::Deserialize;
 
@@ -93,7 +94,7 @@ impl Call {
 }
 
 pub fn is_tool(wanted: &str, tool: &str) -> bool {
-    wanted.split('|').any(|it| it.strip_suffix('*').map_or(it == tool, |start| tool.starts_with(start)))
+    wanted.split('|').any(|it| fits(it, tool))
 }
 
 /// Whole words, whatever their case and the marks between them.

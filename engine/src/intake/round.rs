@@ -155,7 +155,7 @@ impl Intake<'_> {
 }
 
 fn with_unique_ids(turn: &Turn, calls: Vec<ToolCall>) -> impl Iterator<Item = ToolCall> {
-    let made_before = turn.rounds.iter().flat_map(|round| &round.output).flat_map(|output| &output.calls);
+    let made_before = turn.made_calls();
     let mut ids: HashSet<String> = made_before.map(|call| call.id.clone()).collect();
     (turn.calls.len()..).zip(calls).map(move |(index, mut call)| {
         if call.id.is_empty() || call.id != plain_name(&call.id) || ids.contains(&call.id) {

@@ -1,7 +1,7 @@
 //! What one turn's model is told and given, where that differs from turn to turn.
 
 use crate::{
-    ids::ToolName,
+    cues::fits,
     lane::DELEGATE_TOOL,
     ports::tool::{Class, Tool},
 };
@@ -26,11 +26,7 @@ impl Outfit {
     pub fn allows(&self, tool: &Tool) -> bool {
         (!self.only_reads || tool.traits.class == Class::Read)
             && !(self.asks_nothing && (tool.name == super::QUESTION_TOOL || tool.name == DELEGATE_TOOL))
-            && self.withheld.iter().all(|it| !matches(it, &tool.name))
-            && self.allowed.iter().all(|patterns| patterns.iter().any(|it| matches(it, &tool.name)))
+            && self.withheld.iter().all(|it| !fits(it, tool.name.as_str()))
+            && self.allowed.iter().all(|patterns| patterns.iter().any(|it| fits(it, tool.name.as_str())))
     }
-}
-
-fn matches(pattern: &str, tool: &ToolName) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == tool.as_str(), |start| tool.as_str().starts_with(start))
 }

@@ -76,7 +76,7 @@ pub fn plan(
     background: &Background,
 ) -> Result<Plan, LogError> {
     let (window, overflows) = (Window::of(model, 0), turn.setbacks.overflows);
-    let position = turn.place.map_or(0, |(place, _)| place.position);
+    let position = turn.position();
     let mut frame = frame(log, history, turn, background)?;
     let summarised = frame.summary.map_or(0, |summary| summary.turns);
     let newest_first = history.before(log, turn).take((position - step_start(position)) as usize);
@@ -146,7 +146,7 @@ fn frame(
     turn: &Turn,
     background: &Background,
 ) -> Result<Frame, LogError> {
-    let position = turn.place.map_or(0, |(place, _)| place.position);
+    let position = turn.position();
     let summary = if turn.rounds.is_empty() { background.summary } else { turn.frame.summary };
     let summary = history.readable(log, summary.filter(|summary| summary.turns <= position))?;
     Ok(Frame {

@@ -80,7 +80,7 @@ impl Preamble {
             chosen.extend(showing.finder.best(turn.text(), limits::TOOLS_BY_REQUEST));
         }
 
-        let made_now = turn.rounds.iter().flat_map(|round| &round.output).flat_map(|output| &output.calls);
+        let made_now = turn.made_calls();
         let made_before = previous.iter().flat_map(|it| &*it.messages).flat_map(|message| match message {
             Message::Assistant { calls, .. } => calls.as_slice(),
             _ => &[],

@@ -41,7 +41,7 @@ impl Summarising {
 
         let mut turns = latest.as_ref().map_or(0, |(summary, _)| summary.turns);
         turns = turns.max(job.need.turns.saturating_sub(limits::TURNS_SUMMARISED_AT_ONCE));
-        let position = turn.place.map_or(0, |(place, _)| place.position);
+        let position = turn.position();
         let newest_first = history.before(log, turn).take(position.saturating_sub(turns) as usize);
         let wanted = job.need.turns.saturating_sub(turns) as usize;
         let room = window.prompt_bytes.saturating_sub(2 * INSTRUCTIONS.len());

@@ -38,7 +38,7 @@ use crate::{
     keys::leading,
     limits,
     machine::{Context, Decision, Found, Machine, Step},
-    ports::model::{Usage, Wanted},
+    ports::model::{ToolCall, Usage, Wanted},
     record::{Entity, Header},
     refusal::Refusal,
     view::News,
@@ -189,6 +189,16 @@ impl Turn {
         let words = self.rounds.iter().flat_map(|it| &it.output).map(|output| output.text.len());
         let arguments = self.calls.iter().flat_map(|it| &it.arguments).map(|arguments| arguments.len());
         request.chain(words).chain(arguments).sum()
+    }
+
+    /// How many turns of its conversation came before it.
+    pub fn position(&self) -> u64 {
+        self.place.map_or(0, |(place, _)| place.position)
+    }
+
+    /// Its calls as the model made them.
+    pub fn made_calls(&self) -> impl Iterator<Item = &ToolCall> + Clone {
+        self.rounds.iter().flat_map(|round| &round.output).flat_map(|output| &output.calls)
     }
 
     pub fn numbered_calls(&self) -> impl Iterator<Item = (u16, &Call)> {

@@ -13,7 +13,7 @@ impl Turn {
 
     /// A call's tool or, if there is no such tool, what the model called it.
     pub fn tool_name(&self, index: u16) -> &str {
-        let mut made = self.rounds.iter().flat_map(|round| &round.output).flat_map(|output| &output.calls);
+        let mut made = self.made_calls();
         let known = self.call(index).and_then(Call::action).map(|action| action.tool.as_str());
         known.or_else(|| Some(&made.nth(index.into())?.name)).unwrap_or_default()
     }
